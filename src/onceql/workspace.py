@@ -25,7 +25,7 @@ from onceql.deploy.stopping import running_job, state_at, stop, take_savepoint
 from onceql.model.findings import OnceqlError, error, errors_in
 from onceql.model.jobs import BatchRun
 from onceql.model.objects import Options
-from onceql.model.plan import Plan
+from onceql.model.plan import Foreign, Plan
 from onceql.model.progress import Progress
 from onceql.model.reports import CheckReport, Status
 from onceql.model.resolution import Resolution
@@ -143,10 +143,13 @@ class Workspace:
         goal = partial(goals.applied_job, name=name)
         return self._deploy(goal, f"start {name}", consent, partial(with_job_started, name=name, origin=since))
 
-    def adopt_job(self, name: str, flink_id: str | None = None, consent: Consent = _NO_CONSENT) -> Plan:
-        """Take over a running job of Flink's own client, by default the one with the same name."""
+    def adopt_job(
+        self, name: str, flink_id: str | None = None, consent: Consent = _NO_CONSENT, savepoint: str | None = None
+    ) -> Plan:
+        """Take over a job of Flink's own client, or its savepoint. By default, the running one with the same name."""
         with self._environment() as environment:
-            adopted = partial(with_job_adopted, name=name, flink_id=find_foreign_job(environment, name, flink_id))
+            foreign = find_foreign_job(environment, name, Foreign(flink_id, savepoint))
+        adopted = partial(with_job_adopted, name=name, foreign=foreign)
         return self._deploy(partial(goals.project_files, only=[name]), f"adopt {name}", consent, adopted)
 
     def release(self, names: Collection[str], from_owner: str | None = None) -> None:

@@ -37,6 +37,12 @@ TWICE = """INSERT INTO plain SELECT a.user_id, CAST(a.s - b.s AS STRING)
 NESTED = f"CREATE TABLE nested (r ROW<x INT, y INT>) {kafka('n')}; INSERT INTO nested SELECT ROW(tier, 1) FROM users;"
 ZONED = f"""CREATE TABLE timed (r ROW<t TIMESTAMP_LTZ(3)>) {kafka("t")};
     INSERT INTO plain SELECT COUNT(*), DATE_FORMAT(r.t, 'dd') FROM timed GROUP BY DATE_FORMAT(r.t, 'dd');"""
+VERSIONED = """CREATE TABLE rates (id BIGINT PRIMARY KEY NOT ENFORCED, rate STRING, ts TIMESTAMP(3), WATERMARK FOR ts AS ts)
+    WITH ('connector' = 'datagen');
+    INSERT INTO plain SELECT order_id, r.rate FROM orders o JOIN rates FOR SYSTEM_TIME AS OF o.ts r ON o.product_id = r.id;"""
+NEARBY = """INSERT INTO plain SELECT x.order_id, y.status FROM orders x JOIN orders y
+    ON x.user_id = y.product_id AND y.ts BETWEEN x.ts AND x.ts + INTERVAL '1' MINUTE;"""
+SHARED = "INSERT INTO keyed SELECT user_id, CAST(COUNT(DISTINCT tip) * 1 AS STRING) FROM orders GROUP BY user_id;"
 TTL = "SET 'table.exec.state.ttl' = '1 h';"
 
 
@@ -49,7 +55,13 @@ TTL = "SET 'table.exec.state.ttl' = '1 h';"
         (SUMS, "'json'", "'avro'", "rebuild", "source"),
         (SUMS, "'json'", "'json', 'properties.fetch.min.bytes' = '2'", "exact", "fetch.min.bytes"),
         (SUMS, "INTO keyed", "INTO plain", "rebuild", "target table"),
-        (SUMS, "INSERT", TTL + "INSERT", "rebuild", "TTL"),
+        (SUMS, "INSERT", TTL + "INSERT", "forward mixed-history", "not for ever"),
+        (OVER, "INSERT", TTL + "INSERT", "rebuild", "over aggregate"),
+        (VERSIONED, "r.rate FROM", "r.rate || o.status FROM", "forward mixed-history", "NULL in the rows"),
+        (VERSIONED, "INSERT", TTL + "INSERT", "rebuild", "time condition"),
+        (NEARBY, "'1' MINUTE", "'2' MINUTE", "rebuild", "time condition"),
+        (NEARBY, "x.ts AND x.ts +", "x.ts - INTERVAL '1' MINUTE AND x.ts + 0 *", "rebuild", "time condition"),
+        (SHARED, "* 1", "* SUM(DISTINCT tip)", "rebuild", "share one set"),
         (TTL + SUMS, "1 h", "2 h", "forward mixed-history", "ttl"),
         (SUMS, "INSERT", "SET 'pipeline.max-parallelism' = '7'; INSERT", "rebuild", "max-parallelism"),
         (SUMS, "SUM(amount)", "COUNT(DISTINCT amount)", "forward mixed-history", "empty"),
@@ -86,6 +98,18 @@ def test_what_the_text_may_not_show(tmp_path, job, old, new, expected, says):
     [judged] = verdicts(tmp_path, {"j.sql": TABLES + job}, {"j.sql": (TABLES + job).replace(old, new)}).values()
     assert " ".join([judged["verdict"], *judged["hazards"]]) == expected, judged["reasons"]
     assert says in " ".join(judged["reasons"])
+
+
+def test_a_changed_jar_is_noticed(tmp_path, udf_jar):
+    sql = "CREATE FUNCTION shout AS 'Shout' USING JAR 'udf.jar'; INSERT INTO keyed SELECT {};"
+    jobs = {
+        "after.sql": sql.format("user_id, shout(MAX(status)) FROM orders GROUP BY user_id"),
+        "before.sql": sql.format("COUNT(*), shout(status) FROM orders GROUP BY shout(status)"),
+    }
+    old, new = (
+        {"t.sql": TABLES, "udf.jar": jar, **jobs} for jar in (udf_jar, udf_jar[:-2] + b"\1\0!")
+    )  # a zip comment
+    assert [job["verdict"] for job in verdicts(tmp_path, old, new).values()] == ["forward", "rebuild"]
 
 
 def test_a_renamed_file_is_a_removed_job_and_a_new_one_with_mixed_history(tmp_path):

@@ -1,14 +1,18 @@
 """Upgrades that are killed, that fail, or that start from a job which is sick or someone else's."""
 
+from datetime import UTC, datetime
+from pathlib import Path
+
 import pytest
-from support import eventually, kafka
+from support import EVERY_HAZARD, eventually, kafka
 
 SUMS = "SELECT k, SUM(CAST(v AS INT)) AS total, COUNT(*) AS n FROM events WHERE k IS NOT NULL GROUP BY k"
 REORDERED = SUMS.replace("SUM(CAST(v AS INT)) AS total, COUNT(*) AS n", "COUNT(*) AS n, SUM(CAST(v AS INT)) AS total")
 
 
-def job(query):
-    return {"sums.sql": f"INSERT INTO files.db.totals SELECT k, total, n FROM ({query})"}
+def job(query, backend=None):
+    setting = f"SET 'state.backend.type' = '{backend}';" if backend else ""
+    return {"sums.sql": f"{setting}INSERT INTO files.db.totals SELECT k, total, n FROM ({query})"}
 
 
 @pytest.fixture
@@ -70,8 +74,13 @@ def test_a_new_job_that_crashes_on_its_first_row_gives_way_to_the_old(flowing):
     assert_exact_totals(flowing)
 
 
-def test_a_job_in_a_restart_loop_is_mended_by_an_edit(project):
-    project.write(job(SUMS)).apply()
+@pytest.mark.parametrize(
+    ("backend", "mended", "next_backend"),
+    [("hashmap", SUMS, "hashmap"), ("hashmap", REORDERED, "rocksdb"), ("rocksdb", REORDERED, "hashmap")],
+    ids=["as it is", "rewritten from the heap", "rewritten from RocksDB"],
+)
+def test_a_job_in_a_restart_loop_is_mended_by_an_edit(project, backend, mended, next_backend):
+    project.write(job(SUMS, backend)).apply()
     project.expect_rows("SELECT * FROM files.db.totals", [(0, 5, 1)])
     project.run("sql", "INSERT INTO events VALUES (0, 'poison'), (0, '2')")
 
@@ -79,9 +88,46 @@ def test_a_job_in_a_restart_loop_is_mended_by_an_edit(project):
         assert "poison" in (project.job("sums")["cause"] or "")
 
     eventually(looping)
-    mended = SUMS.replace("CAST", "TRY_CAST")
-    project.write(job(mended)).apply("--allow", "mixed-history")
+    mended = mended.replace("CAST", "TRY_CAST")
+    project.write(job(mended, next_backend)).apply("--allow", "mixed-history")
     assert_exact_totals(project, mended)
+
+
+def test_an_old_job_is_put_back_on_tables_that_were_renamed(team):
+    tables = "USE files.db; CREATE TABLE src (k INT, v STRING) WITH ('continuous.discovery-interval' = '1 s'); CREATE TABLE dst (k INT);"
+    team.with_catalogs("files").write(
+        {"t.sql": tables, "copy.sql": "INSERT INTO files.db.dst SELECT k FROM files.db.src"}
+    ).apply()
+    team.run("sql", "INSERT INTO files.db.src VALUES (1, 'a')")
+    team.expect_rows("SELECT * FROM files.db.dst", [(1,)])
+    broken = """
+        CREATE TEMPORARY TABLE words (w STRING) WITH ('connector' = 'datagen', 'fields.w.length' = '30');
+        INSERT INTO files.db.dst SELECT n FROM files.db.origin;
+        CREATE TEMPORARY TABLE void (i INT) WITH ('connector' = 'blackhole');
+        INSERT INTO void SELECT CAST(w AS INT) FROM words;
+    """
+    team.write(
+        {"t.sql": tables + "ALTER TABLE src RENAME k TO n; ALTER TABLE src RENAME TO origin;", "copy.sql": broken}
+    )
+    assert "The old one is running again" in team.refusal("apply", "--yes", *EVERY_HAZARD)["message"]
+    team.run("sql", "INSERT INTO files.db.origin VALUES (2, 'b')")
+    team.expect_rows("SELECT * FROM files.db.dst", [(1,), (2,)])
+
+
+def test_a_million_keys_are_rewritten_on_rocksdb(project):
+    """Within the sandbox's heap, which is fixed."""
+    feed = """
+        CREATE TEMPORARY TABLE digits (d INT) WITH ('connector' = 'datagen', 'number-of-rows' = '1000',
+          'fields.d.kind' = 'sequence', 'fields.d.start' = '0', 'fields.d.end' = '999');
+        INSERT INTO events SELECT a.d * 1000 + b.d + 1, '3' FROM digits a, digits b;
+    """
+    histogram = "SELECT total, n, COUNT(*) FROM files.db.totals WHERE k > 0 GROUP BY total, n"
+    project.write(job(SUMS, "rocksdb")).apply()
+    project.run("sql", feed)
+    project.expect_rows(histogram, [(3, 1, 1_000_000)], seconds=240)
+    project.write(job(REORDERED, "rocksdb")).apply()
+    project.run("sql", feed)
+    project.expect_rows(histogram, [(6, 2, 1_000_000)], seconds=240)
 
 
 def test_a_job_of_flinks_own_client_is_adopted_and_then_upgraded(project):
@@ -105,6 +151,22 @@ def test_a_job_of_flinks_own_client_is_adopted_and_then_upgraded(project):
             project.cluster.cancel(each)
 
 
+def test_a_savepoint_is_adopted_only_by_a_job_of_its_shape_and_with_consent(project):
+    script = project.real(f"SET 'execution.checkpointing.interval' = '1 s';\n{job(SUMS)['sums.sql']};\n")
+    shown = project.flinks_own_client(script, init=project.run("snapshot", "export").stdout)
+    [theirs] = [each.id for each in project.cluster.jobs() if each.active and project.database in each.name]
+    project.expect_rows("SELECT * FROM files.db.totals", [(0, 5, 1)])
+    saved = Path(project.cluster.savepoint(theirs, f"file:{project.home}", stop=True).removeprefix("file:"))
+    adopt = ("job", "adopt", "sums", "--yes", "--savepoint", saved.rename(project.home / "moved"))
+    project.edit("tables.sql", "earliest-offset", "latest-offset")
+    project.write(job(f"SELECT k, SUM(total) AS total, SUM(n) AS n FROM ({SUMS}, v) GROUP BY k"))
+    assert project.refusal(*adopt, "--allow", "mixed-history")["rule"] == "adopt", shown
+    assert project.write(job(SUMS)).refusal(*adopt)["rule"] == "hazard"
+    project.run(*adopt, "--allow", "mixed-history")
+    project.run("sql", "INSERT INTO events VALUES (0, '2')")
+    assert_exact_totals(project)
+
+
 def test_a_job_by_hand(project):
     project.write(job(SUMS)).apply()
     project.expect_rows("SELECT * FROM files.db.totals", [(0, 5, 1)])
@@ -126,6 +188,12 @@ def test_a_job_by_hand(project):
     project.run("sql", "INSERT INTO events VALUES (0, '1')")
     assert_exact_totals(project)
 
+    project.run("job", "stop", "sums")
+    moment = datetime.now(UTC).isoformat()
+    project.run("sql", "INSERT INTO events VALUES (0, '9')")
+    project.run("job", "start", "sums", "--from", moment, "--yes", *EVERY_HAZARD)
+    project.expect_rows("SELECT * FROM files.db.totals", [(0, 9, 1)])
+
 
 def test_a_rotated_secret_restarts_its_job(project):
     project.edit("tables.sql", "'format'", "'properties.my.password' = '${PW}', 'format'")
@@ -133,16 +201,3 @@ def test_a_rotated_secret_restarts_its_job(project):
     [planned] = project.write({".env": "PW=second"}).apply()["jobs"]
     assert (planned["verdict"], planned["reasons"][-1].split()[:2]) == ("exact", ["secret", "${PW}"])
     project.assert_nothing_to_do()
-
-
-def test_a_job_that_streams_from_a_rebuilt_table_is_rebuilt_too(project):
-    copy = """
-        CREATE TABLE files.db.copied LIKE files.db.totals;
-        INSERT INTO files.db.copied SELECT * FROM files.db.totals /*+ OPTIONS('continuous.discovery-interval' = '1 s') */;
-    """
-    project.write({"copy.sql": copy} | job(SUMS)).apply()
-    project.expect_rows("SELECT * FROM files.db.copied", [(0, 5, 1)])
-    project.write(job(SUMS.replace("FROM events", "FROM (SELECT k + 10 AS k, v FROM events)")))
-    assert [each["verdict"] for each in project.apply("--rebuild", "sums")["jobs"]] == ["rebuild"] * 2
-    project.expect_rows("SELECT * FROM files.db.copied", [(10, 5, 1)])
-    assert sorted(each["table"].rpartition(".")[2] for each in project.json("trash", "list")) == ["copied", "totals"]

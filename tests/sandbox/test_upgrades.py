@@ -86,6 +86,17 @@ FORWARD = {
     "dedup-carries-new-column": by_user(
         EVERY, lambda orders: f"{orders[-1]['amount']:.2f}", lambda orders: "card" if late(orders[-1]) else None
     ),
+    "other-functions-added": by_user(
+        EVERY,
+        AMOUNT,
+        lambda orders: next((o["order_id"] for o in filter(late, orders)), None),
+        lambda orders: ",".join(str(o["order_id"]) for o in filter(late, orders)) or None,
+        lambda orders: sum(map(late, orders)) or None,
+    ),
+    **dict.fromkeys(
+        ("ttl-turned-on", "ttl-turned-off"),
+        by_user(EVERY, AMOUNT, lambda orders: len({o["product_id"] for o in orders})),
+    ),
     "join-carries-new-column": [
         (order["order_id"], f"{order['amount']:.2f}", *CITIES[order["user_id"]]) for order in EVERY
     ],

@@ -80,6 +80,10 @@ class OpenCatalog:
         """Whether its files stay where they are when it is renamed."""
         return False
 
+    def consumers(self, name: Name) -> list[str]:
+        """The streaming readers that have noted their position in a table."""
+        return []
+
     # Changing
 
     def create(self, session: Session, definition: Definition, owner: str | None) -> None:

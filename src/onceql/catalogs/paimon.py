@@ -75,6 +75,10 @@ class PaimonCatalog(OpenCatalog):
     def keeps_folder(self, table: Table) -> bool:
         return bool(self._client) and metastore.keeps_folder(self._client, table.name)
 
+    def consumers(self, name: Name) -> list[str]:
+        with flink_errors():
+            return sorted(self._paimon.getTable(_identifier(name)).consumerManager().listAllIds())
+
     def create(self, session: Session, definition: Definition, owner: str | None) -> None:
         if isinstance(definition, View) and not self._client:
             fix = "declare it in default_catalog or a Hive catalog, or make it TEMPORARY."

@@ -54,14 +54,17 @@ def adopt(
     context: Context,
     job: str,
     flink_id: Annotated[str | None, Option("--id", help="The running job's, if it has another name.")] = None,
+    savepoint: Annotated[str | None, Option(metavar="PATH", help="Of a job that no longer runs.")] = None,
     yes: Yes = False,
     allow: Allow = None,
     json: Json = False,
     debug: Debug = False,
 ) -> None:
     """Take over a job that Flink's own client started, with its state."""
+    if flink_id and savepoint:
+        raise typer.BadParameter("it doesn't go with --id.", param_hint="--savepoint")
     with invoked(context, json, debug) as invocation:
-        adopted = invocation.workspace().adopt_job(job, flink_id, consent(invocation, yes, allow, None))
+        adopted = invocation.workspace().adopt_job(job, flink_id, consent(invocation, yes, allow, None), savepoint)
         invocation.show(documents.plan(adopted), ())
 
 

@@ -4,24 +4,48 @@ from itertools import zip_longest
 
 from onceql.deploy.environment import Environment
 from onceql.deploy.launch import Launch
-from onceql.flink.stock_ids import outline
+from onceql.flink.errors import FlinkError
+from onceql.flink.job_graphs import outline
 from onceql.model.findings import error
 from onceql.model.jobs import Deployment
+from onceql.model.plan import Foreign
+
+_AS_STARTED = "adopt it with the very SQL, columns and parallelism that it was started with, and edit it afterwards."
 
 
-def find_foreign_job(environment: Environment, name: str, flink_id: str | None) -> str:
-    """By its id, also one that has ended, for as long as the cluster remembers it."""
+def find_foreign_job(environment: Environment, name: str, asked: Foreign) -> Foreign:
+    """By its id or its last savepoint, also one that has ended, for as long as the cluster remembers it."""
+    if asked.savepoint and not environment.target.cluster():
+        return asked
+    cluster, flink_id = environment.cluster, asked.flink_id
     ours = {each.flink_id for each in environment.store.deployments().values()}
-    running = [job for job in environment.cluster.jobs() if job.id not in ours and (job.active or job.id == flink_id)]
+    others = [job for job in cluster.jobs() if job.id not in ours]
+    if asked.savepoint:
+        writers = (job.id for job in others if not job.active and cluster.latest_checkpoint(job.id) == asked.savepoint)
+        return Foreign(next(writers, None), asked.savepoint)
+    running = [job for job in others if job.active or job.id == flink_id]
     found = [job for job in running if (job.id == flink_id if flink_id else job.name == name)]
     if len(found) != 1:
-        others = "; ".join(f"{job.id} ({job.name})" for job in running) or "none"
+        listed = "; ".join(f"{job.id} ({job.name})" for job in running) or "none"
         message = f"{len(found) or 'No'} running jobs of others have that {'id' if flink_id else 'name'}."
-        raise error("unknown-job", message, f"pass --id with one of these: {others}.")
-    return found[0].id
+        raise error("unknown-job", message, f"pass --id with one of these: {listed}.")
+    return Foreign(found[0].id)
 
 
-def adopt(environment: Environment, launch: Launch, flink_id: str, snapshot_id: str) -> Deployment:
+def adopt(environment: Environment, launch: Launch, foreign: Foreign, snapshot_id: str) -> Deployment:
+    if foreign.flink_id:
+        return _adopt_job(environment, launch, foreign.flink_id, snapshot_id)
+    assert foreign.savepoint
+    launch.adopt_stock_ids()
+    try:
+        state = launch.rewritten(foreign.savepoint)
+    except FlinkError as failure:
+        message = f"{foreign.savepoint} is no savepoint of {launch.job.name} as its file has it: {failure}"
+        raise error("adopt", message, _AS_STARTED) from failure
+    return launch.submit(snapshot_id, state)
+
+
+def _adopt_job(environment: Environment, launch: Launch, flink_id: str, snapshot_id: str) -> Deployment:
     """Stock ids would put state on any operator that stands in the same place. So the two plans must read the same."""
     ours, theirs = outline(launch.adopt_stock_ids()), outline(environment.cluster.plan_of(flink_id))
     if ours != theirs:
@@ -32,8 +56,7 @@ def adopt(environment: Environment, launch: Launch, flink_id: str, snapshot_id: 
             if running or declared
             else "its operators are chained otherwise"
         )
-        fix = "adopt it with the very SQL, columns and parallelism that it was started with, and edit it afterwards."
-        raise error("adopt", f"The running job is not provably {launch.job.name}: {how}.", fix)
+        raise error("adopt", f"The running job is not provably {launch.job.name}: {how}.", _AS_STARTED)
     # If we get no further, this record keeps the next apply from starting the job with no state.
     environment.store.save_deployment(Deployment(launch.flink_id, launch.job.name, snapshot_id, (), stage="upgrading"))
     cluster, state = environment.cluster, None

@@ -9,11 +9,11 @@ from onceql.catalogs.connection import Connection
 from onceql.deploy.environment import Environment
 from onceql.flink.planner import CompiledJob
 from onceql.flink.rewriting import Rewrite
-from onceql.flink.settings import JOB_ID
+from onceql.flink.settings import JOB_ID, STATE_BACKEND
 from onceql.model.carry import Carried, Carry
 from onceql.model.endpoints import Redirect
 from onceql.model.findings import OnceqlError, error
-from onceql.model.jobs import Deployment, Json, Operator, Start
+from onceql.model.jobs import Deployment, Job, Json, Operator, Start, is_checkpoint
 from onceql.model.names import Name, identifier
 from onceql.model.objects import Table
 from onceql.model.snapshot import Goal
@@ -32,19 +32,21 @@ class Launch:
         connection: Connection,
         goal: Goal,
         name: str,
-        sinks: Mapping[str, Table] | None = None,
+        tables: Mapping[str, Table] | None = None,
         adjust: Redirect = dict,
         title: str | None = None,
     ) -> None:
-        """`sinks` are tables to write to instead, by the id of the goal's. `adjust` changes generic tables' options."""
-        self._environment, self._connection, self._goal, self._sinks = environment, connection, goal, sinks or {}
+        """`tables` are those to use instead, by the id of the goal's. `adjust` changes generic tables' options."""
+        self._environment, self._connection, self._goal, self._tables = environment, connection, goal, tables or {}
         self.job, self.flink_id, self._title = goal.job(name), uuid.uuid4().hex, title or name
         self._rewrite: Rewrite | None = None
-        self.needs_savepoint = False  # a checkpoint is in its state backend's own format
+        self._inherited: list[Operator] = []
         environment.variables.secrets_named(goal.secrets)
         with environment.progress.step(f"Planning {self._title}"):
             settings = {**self.job.settings, JOB_ID: self.flink_id, "pipeline.name": self._title}
             session = environment.session(connection, settings, self._jar_files())
+            for old_name, query in self._renamed_sources():
+                session.disguise(old_name, query)
             connection.pin(session, goal.definitions, self.job.script, adjust)
             start = environment.start_context(goal.definitions)
             steps = [self._fitted(replayed(step, start), adjust) for step in self.job.script]
@@ -62,6 +64,7 @@ class Launch:
             for was, operator in _paired(old, [each for each in self.operators if each.node in carried.new_nodes]):
                 old.remove(was)
                 uids[operator.uid] = was.uid
+                self._inherited.append(replace(operator, uid=was.uid))
                 if operator.state and (carried.moves_anything or was.state != operator.state):
                     self._edit_state(was, operator, carried)
             dropped += [each for each in old if each.role not in _STATELESS_ROLES]
@@ -82,21 +85,21 @@ class Launch:
             self._rewriting().rename(old, new)
         return plan
 
-    def rewritten(self, state: str) -> str:
-        """An edited copy of a savepoint, if this job needs one."""
+    def rewritten(self, state: str, writer: Job | None = None) -> str:
+        """An edited copy of a savepoint or a checkpoint, if this job needs one. `writer` left it, if not this job."""
+        environment, backend = self._environment, self._backend_of(writer or self.job)
+        if is_checkpoint(state) and (self._rewrite or backend != self._backend_of(self.job)):
+            for operator in (each for each in self._inherited if each.state):
+                self._rewriting().make_canonical(operator)
         if self._rewrite is None:
             return state
-        environment = self._environment
         target = f"{environment.savepoint_folder}/rewritten-{self.flink_id}"
-        jars = [self._rewrite.jar, *self._jar_files()]
-        settings = {"parallelism.default": self.job.settings.get("parallelism.default", "1")}
+        settings = {
+            "parallelism.default": self.job.settings.get("parallelism.default", "1"),
+            **environment.cluster.submission_settings([*self._rewrite.jars, *self._jar_files()]),
+        }
         with environment.progress.step(f"Rewriting the state of {self.job.name}"):
-            self._rewrite.run(
-                state,
-                target,
-                f"{self.job.name} (rewriting state)",
-                {**settings, **environment.cluster.submission_settings(jars)},
-            )
+            self._rewrite.run(state, backend, target, f"{self.job.name} (rewriting state)", settings)
         return target
 
     def submit(
@@ -140,12 +143,27 @@ class Launch:
                     f"pass --rebuild {self.job.name}.",
                 )
             return
-        self._rewriting().edit(was.uid, carried, lambda of: self._compiled.row_types(operator, of))
-        self.needs_savepoint = True
+        self._rewriting().edit(was.uid, operator, carried.key, carried.states)
+
+    def _backend_of(self, job: Job) -> str:
+        cluster = self._environment.cluster
+        return job.settings.get(STATE_BACKEND) or cluster.setting(STATE_BACKEND, "state.backend") or "hashmap"
 
     def _rewriting(self) -> Rewrite:
-        self._rewrite = self._rewrite or Rewrite(self._environment.jars)
+        self._rewrite = self._rewrite or Rewrite(self._environment.jars, self._compiled)
         return self._rewrite
+
+    def _renamed_sources(self) -> Iterator[tuple[Name, str]]:
+        """For an old job that is put back: each as it knows it, made from the table as it is now."""
+        written = {use.table.name for use in self.job.uses if use.writes}
+        for name in {use.table.name for use in self.job.uses if not use.temporary} - written:
+            known = self._goal.definitions.by_key.get(("table", name))
+            if isinstance(known, Table) and (actual := self._tables.get(known.id)):
+                names = {column.id: column.name for column in actual.columns}
+                pairs = [(names[column.id], column.name) for column in known.columns if column.id in names]
+                if actual.name != name or any(now != was for now, was in pairs):
+                    columns = ", ".join(f"{identifier(now)} AS {identifier(was)}" for now, was in pairs)
+                    yield name, f"SELECT {columns} FROM {actual.name.sql}"
 
     def _fitted(self, step: ScriptStep, adjust: Redirect) -> ScriptStep:
         """An INSERT that names its columns, if the table is not as the job knows it.
@@ -161,7 +179,7 @@ class Launch:
             and reference
             and writes_it
             and isinstance(known, Table)
-            and (actual := self._sinks.get(known.id))
+            and (actual := self._tables.get(known.id))
         ):
             at = (
                 statement.words.index("*/", reference.end) + 1 if statement.has("/*+", reference.end) else reference.end

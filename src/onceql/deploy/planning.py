@@ -11,6 +11,7 @@ from onceql.deploy.checking import Checked
 from onceql.deploy.environment import Environment
 from onceql.deploy.inspection import job_states, read_as_declared
 from onceql.deploy.objections import live_objections, offline_objections
+from onceql.deploy.outsiders import with_outside_readers
 from onceql.deploy.rebuild import with_lost_history
 from onceql.model.findings import error
 from onceql.model.objects import Definitions
@@ -53,6 +54,7 @@ def plan_against_environment(
     world = World(baseline, held, owner, trash_of(environment, applied), job_states(environment))
     plan = make_plan(check.resolution, world, tuple(environment.variables.secrets.values), rebuild)
     plan = replace(plan, jobs=tuple(with_lost_history(change, connection) for change in plan.jobs))
+    plan = with_outside_readers(environment, plan, connection)
     objections = plan.refusals or (
         *offline_objections(plan, check),
         *live_objections(environment, plan, check, connection),

@@ -1,8 +1,7 @@
 """Which savepoints are kept."""
 
-from pathlib import PurePath
-
 from onceql.deploy.environment import Environment
+from onceql.model.jobs import is_checkpoint
 
 UPGRADES_KEPT = 3
 
@@ -14,5 +13,5 @@ def prune_savepoints(environment: Environment, job: str) -> None:
     upgrades = [(each.replaces, each) for each in history if each.replaces and each.stage != "abandoned"]
     for old, new in upgrades[:-UPGRADES_KEPT][-1:]:
         for path in {old.stopped_at, new.restored_from} - by_hand:
-            if path and not PurePath(path).name.startswith("chk-"):
+            if path and not is_checkpoint(path):
                 environment.cluster.dispose_of(path)

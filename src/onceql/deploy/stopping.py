@@ -27,7 +27,7 @@ def stop(environment: Environment, deployment: Deployment, stage: Stage, needs_s
                 raise error(
                     "job",
                     message,
-                    "first mend it with an edit that leaves its state and backend alone, or pass --rebuild.",
+                    "first mend it with an edit that leaves its plan alone, or pass --rebuild.",
                 ) from failure
             with suppress(OnceqlError):  # it may have ended by itself
                 cluster.cancel(job_id)

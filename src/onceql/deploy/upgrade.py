@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import PurePath
 
 from onceql.catalogs.connection import Connection
 from onceql.deploy.environment import Environment
@@ -10,9 +9,9 @@ from onceql.deploy.launch import Launch
 from onceql.deploy.pruning import prune_savepoints
 from onceql.deploy.stopping import stop
 from onceql.deploy.watching import await_checkpoints
-from onceql.flink.settings import STATE_BACKEND
+from onceql.flink.settings import UNALIGNED
 from onceql.model.findings import OnceqlError, error
-from onceql.model.jobs import Deployment, Job
+from onceql.model.jobs import Deployment, Job, is_checkpoint
 from onceql.model.objects import Table
 from onceql.model.plan import JobChange
 from onceql.plan.state.verdict import judge
@@ -23,9 +22,6 @@ class Upgrades:
         """`tables` are the Hive and Paimon tables by id, as they are now."""
         self._environment, self._connection, self._tables = environment, connection, tables
 
-    def needs_savepoint(self, launch: Launch, old: Job) -> bool:
-        return launch.needs_savepoint or old.settings.get(STATE_BACKEND) != launch.job.settings.get(STATE_BACKEND)
-
     def successor(self, change: JobChange, snapshot_id: str) -> Launch:
         assert change.state
         launch = self._launch(snapshot_id, change.name)
@@ -35,15 +31,16 @@ class Upgrades:
     def upgrade(self, change: JobChange, launch: Launch, snapshot_id: str) -> None:
         assert change.state
         environment, old, state = self._environment, change.state.deployment, change.state.checkpoint
-        needs_savepoint = self.needs_savepoint(launch, change.state.planned)
-        if change.state.phase != "running" and needs_savepoint and PurePath(state or "").name.startswith("chk-"):
+        needs_savepoint = _needs_savepoint(change.state.planned, launch.job)
+        if change.state.phase != "running" and needs_savepoint and is_checkpoint(state or ""):
             old, state = self._run_again(old, state), None  # only a running job can take a savepoint
         if state is None:
             state = stop(environment, old, "upgrading", needs_savepoint)
         mixed = (*old.mixed_history, *(change.reasons if "mixed-history" in change.hazards else ()))
         try:
             replaced = replace(old, stopped_at=state, replaces=None)
-            new = launch.submit(snapshot_id, state and launch.rewritten(state), replaces=replaced, mixed_history=mixed)
+            carried = state and launch.rewritten(state, change.state.planned)
+            new = launch.submit(snapshot_id, carried, replaces=replaced, mixed_history=mixed)
         except OnceqlError as failure:
             raise self._put_back(old, state, str(failure)) from failure
         self.see_through(new)
@@ -61,15 +58,15 @@ class Upgrades:
         # It has committed. Going back to the savepoint would give its sinks those rows again.
         store = self._environment.store
         ahead, behind = store.snapshot(new.snapshot), store.snapshot(new.replaces.snapshot)
-        back = judge(ahead.job(new.job), ahead.definitions, behind.job(new.job), behind.definitions)
-        launch = self._launch(new.replaces.snapshot, new.job)
-        if back.verdict != "rebuild":
-            launch.inherit(new.operators, back.carry)
-        if back.verdict == "rebuild" or self.needs_savepoint(launch, ahead.job(new.job)):
+        failed, old = ahead.job(new.job), behind.job(new.job)
+        back = judge(failed, ahead.definitions, old, behind.definitions)
+        if back.verdict == "rebuild" or back.starts_empty or back.adds_operators or _needs_savepoint(failed, old):
             self._submit_again(new, checkpoint)
             message = f"The new {new.job} completed a checkpoint and then kept failing, so it stays: {cause}"
             raise error("upgrade", message, "mend it with another edit.")
-        raise self._put_back(new.replaces, launch.rewritten(checkpoint), cause, launch)
+        launch = self._launch(new.replaces.snapshot, new.job)
+        launch.inherit(new.operators, back.carry)
+        raise self._put_back(new.replaces, launch.rewritten(checkpoint, failed), cause, launch)
 
     def _put_back(self, old: Deployment, state: str | None, cause: str, launch: Launch | None = None) -> OnceqlError:
         job = self._environment.store.snapshot(old.snapshot).job(old.job)
@@ -108,6 +105,11 @@ class Upgrades:
         return Launch(
             self._environment, self._connection, self._environment.store.snapshot(snapshot_id), name, self._tables
         )
+
+
+def _needs_savepoint(old: Job, new: Job) -> bool:
+    """An unaligned checkpoint also holds the rows that were between operators, which only the same plan can read."""
+    return old.settings.get(UNALIGNED, "").lower() == "true" and old.plan != new.plan
 
 
 def _writes_at_once(table: Table) -> bool:

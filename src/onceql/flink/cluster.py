@@ -42,6 +42,11 @@ class Cluster:
             PurePath(jar).name for jar in (self._request("GET", "/jobmanager/environment") or {}).get("classpath", ())
         }
 
+    def setting(self, *spellings: str) -> str | None:
+        """From its own configuration."""
+        entries: Any = self._request("GET", "/jobmanager/config") or ()
+        return next((str(each["value"]) for each in entries if each["key"] in spellings), None)
+
     def jobs(self) -> list[JobStatus]:
         overview = self._request("GET", "/jobs/overview") or {"jobs": []}
         return [JobStatus(job["jid"], job["name"], job["state"]) for job in overview["jobs"]]

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from onceql.flink.definitions import name_of, sink_of, table_of
+from onceql.flink.job_graphs import GraphOperator, operators_in
 from onceql.flink.jvm import Java, java
 from onceql.flink.session import Session, private_field
 from onceql.flink.settings import RESTORE_PATH
-from onceql.flink.state_layout import row_types, state_layout
-from onceql.flink.stock_ids import GraphOperator, operators_in
+from onceql.flink.state_layout import fresh_accumulators, row_types, state_layout
 from onceql.model.findings import error
 from onceql.model.jobs import Json, Operator, TableUse
 
@@ -71,9 +71,17 @@ class CompiledJob:
             self._numbers = beyond | {node["id"]: other["id"] for node, other in zip(ours, theirs, strict=True)}
 
     def row_types(self, operator: Operator, of: str) -> Java:
-        return row_types(
-            next(t.flink for t in self._transformations if (t.node, t.role) == (operator.node, operator.role)), of
-        )
+        return row_types(self._transformation_of(operator), of)
+
+    def fresh_accumulators(self, operator: Operator) -> Java:
+        with self._session.acting():
+            execution = java("org.apache.flink.api.common.ExecutionConfig")(
+                self._session.env.getConfig().getConfiguration()
+            )
+            return fresh_accumulators(self._transformation_of(operator), self._session.class_loader, execution)
+
+    def _transformation_of(self, operator: Operator) -> Java:
+        return next(t.flink for t in self._transformations if (t.node, t.role) == (operator.node, operator.role))
 
     def operators(self, id_prefix: str) -> tuple[Operator, ...]:
         """Each operator, with a fresh id."""

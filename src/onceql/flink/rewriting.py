@@ -1,17 +1,20 @@
 """Has the cluster write an edited copy of a savepoint. The job that does so is in `java/`."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 
 from filelock import FileLock
 
 from onceql.flink.compiler import compile_jar
 from onceql.flink.errors import flink_errors
+from onceql.flink.job_graphs import GraphOperator
 from onceql.flink.jvm import Java, java, load
-from onceql.flink.stock_ids import GraphOperator
+from onceql.flink.planner import CompiledJob
+from onceql.flink.settings import STATE_BACKEND
 from onceql.jars.cache import JarCache
-from onceql.model.carry import Carried, RowEdit
+from onceql.model.carry import RowEdit, StateEdit
+from onceql.model.jobs import Operator
 from onceql.model.objects import Options
 
 _SOURCES = sorted(Path(__file__).with_name("java").rglob("*.java"))
@@ -29,10 +32,12 @@ def operator_id(uid: str) -> Java:
 class Rewrite:
     """Made in full before the job is stopped, so that what can fail early does."""
 
-    def __init__(self, jars: JarCache) -> None:
-        self.jar = _compiled(jars)
-        load([self.jar])
+    def __init__(self, jars: JarCache, successor: CompiledJob) -> None:
+        self.jars = [_compiled(jars), *jars.classpath(["state-processor"])]
+        load(self.jars)
+        self._successor = successor
         self._edits: list[Java] = []
+        self._edited: set[str] = set()
 
     def drop(self, uid: str) -> None:
         self._edits += [
@@ -41,27 +46,41 @@ class Rewrite:
 
     def rename(self, old: GraphOperator, new: GraphOperator) -> None:
         operator = java("onceql.OperatorEdit")(old.id, new.id, None)
-        operator.maxParallelism = new.max_parallelism
+        operator.maxParallelism, operator.required = new.max_parallelism, True
         self._edits.append(operator)
 
-    def edit(self, uid: str, carried: Carried, new_types: Callable[[str], Java]) -> None:
-        def rows(edit: RowEdit | None) -> Java:
-            row_edit = java("onceql.RowEdit")
-            starts = {"null": row_edit.NULL, "zero": row_edit.ZERO}
-            fields = [starts[each] if isinstance(each, str) else each for each in edit.fields] if edit else []
-            return edit and row_edit(fields, new_types(edit.types_of), edit.old_width)
-
+    def edit(self, uid: str, operator: Operator, key: RowEdit, states: Sequence[StateEdit] = ()) -> None:
+        """Of the keyed state under `uid`, for the successor's `operator`."""
         with flink_errors():
-            operator = java("onceql.OperatorEdit")(operator_id(uid), operator_id(uid), rows(carried.key))
-            for state in carried.states:
-                operator.edit(state.old, state.is_prefix, state.new, rows(state.rows), state.rows_are_map_keys)
-        self._edits.append(operator)
+            edit = java("onceql.OperatorEdit")(operator_id(uid), operator_id(uid), self._rows(operator, key))
+            for state in states:
+                ttl = edit.Ttl.valueOf((state.ttl or "kept").upper())
+                rows = state.rows and self._rows(operator, state.rows)
+                edit.edit(state.old, state.is_prefix, state.new, rows, state.rows_are_map_keys, ttl)
+        self._edits.append(edit)
+        self._edited.add(uid)
 
-    def run(self, source: str, target: str, name: str, settings: Options) -> None:
+    def make_canonical(self, operator: Operator) -> None:
+        """For a checkpoint, which is in its state backend's own format and shares files with others."""
+        if operator.uid not in self._edited:
+            width = len(self._successor.row_types(operator, "key"))
+            self.edit(operator.uid, operator, RowEdit(tuple(range(width)), width, "key"))
+
+    def run(self, source: str, backend: str, target: str, name: str, settings: Options) -> None:
+        """`backend` is the one that wrote `source`."""
         with flink_errors():
-            configuration = java("org.apache.flink.configuration.Configuration").fromMap(dict(settings))
-            rewriter = java("onceql.SavepointRewriter")(source, target, java("onceql.OperatorEdit")[:](self._edits))
-            rewriter.submit(configuration, name).getJobExecutionResult().get()
+            configuration = java("org.apache.flink.configuration.Configuration").fromMap
+            rewriter = java("onceql.SavepointRewriter")(
+                source, configuration({STATE_BACKEND: backend}), target, java("onceql.OperatorEdit")[:](self._edits)
+            )
+            rewriter.submit(configuration(dict(settings)), name).getJobExecutionResult().get()
+
+    def _rows(self, operator: Operator, edit: RowEdit) -> Java:
+        row_edit = java("onceql.RowEdit")
+        starts = {"null": row_edit.NULL, "fresh": row_edit.FRESH}
+        fields = [starts[each] if isinstance(each, str) else each for each in edit.fields]
+        fresh = self._successor.fresh_accumulators(operator) if "fresh" in edit.fields else None
+        return row_edit(fields, self._successor.row_types(operator, edit.types_of), edit.old_width, fresh)
 
 
 def _compiled(jars: JarCache) -> Path:
@@ -70,6 +89,6 @@ def _compiled(jars: JarCache) -> Path:
     jar.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(jar.with_suffix(".lock")):
         if not jar.exists():
-            compile_jar(_SOURCES, jar.with_suffix(".part"), jars)
+            compile_jar(_SOURCES, jar.with_suffix(".part"), jars, jars.classpath(["state-processor"]))
             jar.with_suffix(".part").replace(jar)
     return jar

@@ -74,6 +74,11 @@ class Session:
             for kind in ("FUNCTION",) if key[0] == "function" else ("TABLE", "VIEW"):
                 self.execute(f"DROP TEMPORARY {kind} IF EXISTS {key[1].sql}")
 
+    def disguise(self, name: Name, query: str) -> None:
+        """A temporary view that is resolved now, so it may have the name of the table that it reads."""
+        with self.acting():
+            self.env.createTemporaryView(name.sql, self.env.sqlQuery(query))
+
     def use(self, scope: Name) -> None:
         with flink_errors():
             self.env.useCatalog(scope.catalog)

@@ -31,6 +31,7 @@ SAVEPOINT_FOLDER = "execution.checkpointing.savepoint-dir"
 RESTORE_PATH = "execution.state-recovery.path"
 JOB_ID = "$internal.pipeline.job-id"
 STATE_BACKEND = "state.backend.type"
+UNALIGNED = "execution.checkpointing.unaligned.enabled"
 RUNTIME_MODE = "execution.runtime-mode"
 
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
+import jpype
+
 from onceql.flink.jvm import Java, java
 
 _TABLE_RUNTIME = "org.apache.flink.table.runtime."
 # The fields in which Flink's operators, or the functions in them, hold these types.
-_ACCUMULATORS = ("accTypes", "accSerializer")
+_ACCUMULATORS = ("accTypes", "accSerializer", "accumulatorTypes")
+_AGGREGATORS = ("genAggsHandler", "genGlobalAggsHandler", "generatedAggWindowAggregator")
 _STORED_ROWS = ("typeInfo", "inputRowType", "leftType", "rightType", "serializer")
 
 
@@ -26,13 +29,35 @@ def row_types(transformation: Java, of: str) -> Java:
     return transformation.getInputs()[position].getOutputType().toRowFieldTypes()
 
 
+def fresh_accumulators(transformation: Java, loader: Java, execution: Java) -> Java:
+    """As an aggregate's own code makes them for a new key. `execution` holds the job's parameters."""
+    fields = dict(_operator_fields(transformation))
+    generated = next(fields[name] for name in _AGGREGATORS if name in fields)
+    aggregator = java("org.apache.flink.util.InstantiationUtil").clone(generated, loader).newInstance(loader)
+    metrics = java("org.apache.flink.metrics.groups.UnregisteredMetricsGroup").createOperatorMetricGroup()
+    task = java("org.apache.flink.api.common.functions.util.RuntimeUDFContext")(
+        java("org.apache.flink.api.common.TaskInfoImpl")("onceql", 1, 0, 1, 0), loader, execution, {}, {}, metrics
+    )
+    no_views = dict.fromkeys(("getStateMapView", "getStateListView"), lambda *_: None)
+    store = f"{_TABLE_RUNTIME}dataview.StateDataViewStore"
+    aggregator.open(jpype.JProxy(store, dict={**no_views, "getRuntimeContext": lambda: task}))
+    try:
+        return aggregator.createAccumulators()
+    finally:
+        aggregator.close()
+
+
+def _operator_fields(transformation: Java) -> Iterator[tuple[str, Java]]:
+    factory = transformation.getOperatorFactory()
+    return _fields(factory.getOperator() if hasattr(factory, "getOperator") else factory, depth=2)
+
+
 def _row_types(transformation: Java) -> dict[str, Java]:
     key = _types_in(transformation.getStateKeyType()) if hasattr(transformation, "getStateKeyType") else None
     if key is None:
         return {}
-    factory = transformation.getOperatorFactory()
     found = {"key": key}
-    for name, value in _fields(factory.getOperator() if hasattr(factory, "getOperator") else factory, depth=2):
+    for name, value in _operator_fields(transformation):
         if name in _ACCUMULATORS + _STORED_ROWS and (types := _types_in(value)) is not None:
             found["accumulators" if name in _ACCUMULATORS else name] = types
     return found

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 # For each field of a new row, the index of the old field that it takes, or how it starts.
-Fields: TypeAlias = tuple[int | Literal["null", "zero"], ...]
+Fields: TypeAlias = tuple[int | Literal["null", "fresh"], ...]  # "fresh" is as in a new key's accumulators
+TtlEdit: TypeAlias = Literal["added", "removed"]
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,11 @@ class StateEdit:
     rows: RowEdit | None = None
     is_prefix: bool = False
     rows_are_map_keys: bool = False
+    ttl: TtlEdit | None = None
 
     @property
     def moves_anything(self) -> bool:
-        return self.old != self.new or bool(self.rows and self.rows.moves_anything)
+        return self.old != self.new or bool(self.ttl or (self.rows and self.rows.moves_anything))
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,11 @@ Stage: TypeAlias = Literal["submitted", "checkpointed", "finished", "abandoned",
 Start: TypeAlias = datetime | Literal["earliest"]
 
 
+def is_checkpoint(path: str) -> bool:
+    """And no savepoint."""
+    return path.rstrip("/").rpartition("/")[2].startswith("chk-")
+
+
 @dataclass(frozen=True)
 class Step:
     """A statement that lasts for its file only: an INSERT, or something TEMPORARY that one may need."""

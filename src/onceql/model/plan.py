@@ -70,6 +70,14 @@ class JobState:
 
 
 @dataclass(frozen=True)
+class Foreign:
+    """A job that someone else started: one that the cluster knows, or else what it left."""
+
+    flink_id: str | None = None
+    savepoint: str | None = None
+
+
+@dataclass(frozen=True)
 class JobChange:
     name: str
     verdict: Verdict
@@ -79,7 +87,7 @@ class JobChange:
     hazards: tuple[Hazard, ...] = ()
     carry: Carry = field(default_factory=Carry)
     may_rebuild: bool = False
-    adopts: str | None = None  # the id of a job that someone else started
+    adopts: Foreign | None = None
     starts_at: datetime | None = None  # in its Kafka topics
 
     @property

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from onceql.model.findings import error
-from onceql.model.plan import Hazard, JobChange, JobState, Plan
+from onceql.model.plan import Foreign, Hazard, JobChange, JobState, Plan
 from onceql.plan.jobs import job_changes
 from onceql.plan.state.verdict import is_stateful
 
@@ -34,16 +34,19 @@ def with_job_started(plan: Plan, name: str, origin: JobState | datetime | None =
     return _with(plan, started)
 
 
-def with_job_adopted(plan: Plan, name: str, flink_id: str) -> Plan:
+def with_job_adopted(plan: Plan, name: str, foreign: Foreign) -> Plan:
     change = next((each for each in plan.jobs if each.name == name), None)
     if change is None or (change.state and change.state.phase != "lost"):
         raise error(
             "adopt", f"{name} is no job of the project that is yet to be started.", "write the job's file first."
         )
-    adopted = JobChange(
-        name, "new", change.job, None, (f"takes over from {flink_id}, with its state",), adopts=flink_id
-    )
-    return replace(_with(plan, adopted), refusals=tuple(each for each in plan.refusals if flink_id not in each.message))
+    reasons = (f"takes over from {foreign.flink_id or foreign.savepoint}, with its state",)
+    adopted = JobChange(name, "new", change.job, None, reasons, adopts=foreign)
+    if not foreign.flink_id:
+        unproven = "a savepoint shows its job's operators and types, but not the SQL: that must be this very query"
+        return _with(plan, replace(adopted, reasons=(*reasons, unproven), hazards=("mixed-history",)))
+    refusals = tuple(each for each in plan.refusals if foreign.flink_id not in each.message)
+    return replace(_with(plan, adopted), refusals=refusals)
 
 
 def _with(plan: Plan, change: JobChange) -> Plan:

@@ -44,6 +44,7 @@ class Surroundings:
 
     time_zone: str
     code: str  # of the user's functions
+    state_ttl: str | None
 
     def trace(self, expression: Json, fields: Sequence[Value]) -> Value:
         kind = expression["kind"]

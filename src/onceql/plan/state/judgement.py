@@ -14,6 +14,7 @@ class Judgement:
     hazards: list[Hazard] = field(default_factory=list)
     carry: Carry = field(default_factory=Carry)
     adds_operators: bool = False
+    starts_empty: bool = False  # whether anything will lack the rows so far
     _kept: list[str] = field(default_factory=list)
     _notes: list[str] = field(default_factory=list)
     _obstacles: list[str] = field(default_factory=list)
@@ -34,6 +35,10 @@ class Judgement:
 
     def mixed(self, word: str, why: str) -> None:
         self.forward(word, why, mixed=True)
+
+    def empty(self, why: str, mixed: bool = True) -> None:
+        self.starts_empty = True
+        self.forward("empty", why, mixed)
 
     def rebuild(self, why: str) -> None:
         self.verdict = "rebuild"

@@ -7,9 +7,13 @@ from dataclasses import replace
 
 from onceql.model.jobs import Job, Json
 from onceql.model.objects import Definitions
-from onceql.plan.state import operators
 from onceql.plan.state.expressions import Surroundings, Value, digest, field_names
-from onceql.plan.state.streams import Branch, Stateful, Stream
+from onceql.plan.state.operators.aggregates import aggregate, window_of
+from onceql.plan.state.operators.ends import sink, source
+from onceql.plan.state.operators.joins import SIDE_STATES, join
+from onceql.plan.state.operators.keepers import row_keeper
+from onceql.plan.state.operators.opaque import opaque
+from onceql.plan.state.streams import Branch, Described, Stateful, Stream
 from onceql.plan.state.tables import UsedTable
 from onceql.project.usage import functions_used_by
 
@@ -37,7 +41,8 @@ class PlanReader:
         statements = [step.sql for step in job.script if step.kind in ("function", "module")]
         parameters = job.settings.get("pipeline.global-job-parameters")
         code = digest(classes, statements, sorted(job.own_jars.values()), parameters)
-        self._surroundings = Surroundings(job.settings.get("table.local-time-zone", "default"), code)
+        zone, ttl = job.settings.get("table.local-time-zone", "default"), job.settings.get("table.exec.state.ttl")
+        self._surroundings = Surroundings(zone, code, ttl)
         self._streams: dict[int, Stream] = {}
         self.operators: list[Stateful] = []
         for number, node in self._nodes.items():
@@ -56,25 +61,25 @@ class PlanReader:
         self.operators.append(operator)
         return Stream((outputs(operator.label),))
 
-    def _describe(self, kind: str, node: Json, inputs: list[Stream]) -> operators.Described:
+    def _describe(self, kind: str, node: Json, inputs: list[Stream]) -> Described:
         if kind == "table-source-scan":
             unlisted = {Value.of(f"{k} = {v!r}", k, v) for k, v in self._settings.items() if not _ONLY_HOW.fullmatch(k)}
-            return operators.source(
-                node, self._tables[node["id"]], node["id"] in self._updating, unlisted, self._surroundings
-            )
+            return source(node, self._tables[node["id"]], node["id"] in self._updating, unlisted, self._surroundings)
         if kind == "sink":
-            return operators.sink(node, inputs[0], self._tables[node["id"]], self._input_types(node))
-        if kind in ("group-aggregate", "window-aggregate"):
-            return operators.aggregate(node, None, inputs[0], self._surroundings)
+            return sink(node, inputs[0], self._tables[node["id"]], self._input_types(node))
+        fires_once = not any(key.startswith("table.exec.emit.") for key in self._settings)
+        if kind in ("group-aggregate", "window-aggregate") or (kind == "group-window-aggregate" and fires_once):
+            return aggregate(node, None, inputs[0], self._surroundings)
         if kind in ("global-group-aggregate", "global-window-aggregate") and not self._feeds_incremental():
-            return operators.aggregate(node, self._local_half(node), inputs[0], self._surroundings)
-        if kind == "join":
-            return operators.join(node, inputs, self._input_types(node), self._surroundings)
+            return aggregate(node, self._local_half(node), inputs[0], self._surroundings)
+        if (name := kind.replace("-", " ")) in SIDE_STATES:
+            return join(name, node, inputs, self._input_types(node), self._surroundings)
         if kind in ("deduplicate", "changelog-normalize", "rank"):
-            return operators.row_keeper(kind, node, inputs[0], self._input_types(node))
+            return row_keeper(kind, node, inputs[0], self._input_types(node))
         table = self._tables.get(node["id"])
-        unseen = [self._surroundings.code, self._surroundings.time_zone, self._settings.get("table.exec.state.ttl")]
-        return operators.other(kind, node, inputs, [*unseen, table and [table.place, sorted(table.conditions())]])
+        expires = kind != "match" and not kind.startswith("window-")
+        unseen = [self._surroundings.code, self._surroundings.time_zone, expires and self._surroundings.state_ttl]
+        return opaque(kind, node, inputs, [*unseen, table and [table.place, sorted(table.conditions())]])
 
     def _stateless_step(self, kind: str, node: Json) -> Callable[[Branch], Branch] | None:
         trace, conditions = self._surroundings.trace, self._surroundings.conditions
@@ -109,7 +114,7 @@ class PlanReader:
             call = self._surroundings.trace(node["functionCall"], fields)
             return Value.of(call.text, node["joinType"], node.get("condition"), made_from=[call])
         if kind == "window-table-function":
-            return operators.window_of(node, fields)
+            return window_of(node, fields)
         table = self._tables[node["id"]]
         looked_up = [Value.of(name, name) for name in field_names(node["outputType"])[len(fields) :]]
         keys = sorted(node["lookupKeys"].items())

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeAlias
 
 from onceql.model.jobs import Json
 from onceql.plan.state.expressions import Value
@@ -66,11 +67,12 @@ class Slot:
     value: Value
     function: str
     width: int
-    start: tuple[str, ...] | None  # how its fields start, if we know
+    has_views: bool  # whether it may have map or list state of its own
     view: str = ""  # what its map or list state is called
     type: object = None
     is_plain: bool = False  # a SUM, COUNT, MIN, MAX or AVG with no DISTINCT
     members: frozenset[Value] = frozenset()  # of the set behind DISTINCT aggregates
+    marks_alike: bool = False  # whether that set's members all mark the same values in it
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,16 @@ class Stateful:
 
     def labelled(self, label: str) -> "Stateful":
         return replace(self, label=label)
+
+    def ttl(self, index: int = 0) -> str | None:
+        """Of the state of one of `inputs`."""
+        side = self.sides[index] if self.sides else 0
+        ttl = next((str(each["ttl"]) for each in self.json.get("state", ()) if each["index"] == side), "0 ms")
+        return None if ttl == "0 ms" else ttl
+
+
+# An operator, and its output once it has a label.
+Described: TypeAlias = tuple[Stateful, Callable[[str], Branch]]
 
 
 def picked(fields: Sequence[Value], indexes: Sequence[int]) -> tuple[Value, ...]:

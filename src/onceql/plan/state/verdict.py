@@ -2,23 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from onceql.model.carry import Carried, Carry, Fields, RowEdit, StateEdit
+from onceql.model.carry import Carried, Carry, Fields, RowEdit, StateEdit, TtlEdit
 from onceql.model.jobs import Job
 from onceql.model.objects import Definitions
-from onceql.plan.state.aggregates import judge_aggregate
+from onceql.plan.state.accumulators import judge_aggregate
 from onceql.plan.state.expressions import NULL, Value, digest, nullable_fields
 from onceql.plan.state.judgement import Judgement
-from onceql.plan.state.operators import result_of, ttl_of
+from onceql.plan.state.operators.aggregates import result_of
+from onceql.plan.state.operators.joins import SIDE_STATES
+from onceql.plan.state.operators.keepers import ROW_STATES
 from onceql.plan.state.reader import PlanReader
 from onceql.plan.state.streams import Slot, Stateful, Stream, listed
 
-_ROW_STATES = {
-    "deduplication": ("deduplicate-state",),
-    "latest row": ("deduplicate-state",),
-    "top-N": ("data-state", "data-state-with-append", "data-state-with-update", "Top1-Rank-State"),
-}
 _ENDS = ("source", "sink", "values")
 
 
@@ -110,18 +108,21 @@ class _Comparison:
             self.judgement.rebuild(f"{new.title} is new, and would be asked to take back rows that it never saw")
         else:
             mixed = new.kind != "sink" or self._follows_state(new)
-            self.judgement.forward("empty", f"{new.title} will get only rows from now on", mixed)
+            self.judgement.empty(f"{new.title} will get only rows from now on", mixed)
 
     def _carried(self, old: Stateful, new: Stateful) -> Carried:
         for was, stream in zip(old.inputs, new.inputs, strict=True):
             self._judge_rows(new, was, stream)
-        for index, (side_was, side) in enumerate(zip(old.sides or (0,), new.sides or (0,), strict=True)):
-            if (was_ttl := ttl_of(old.json, side_was)) != (ttl := ttl_of(new.json, side)):
-                self.judgement.mixed("ttl", f"{new.title} keeps rows for {ttl}, not {was_ttl}{' on one side' * index}")
+        for index in range(len(new.inputs)):
+            if old.ttl(index) != new.ttl(index):
+                now, before = (f"for {ttl}" if (ttl := each.ttl(index)) else "for ever" for each in (new, old))
+                self.judgement.mixed("ttl", f"{new.title} keeps rows {now}, not {before}{' on one side' * index}")
         for key in sorted({*old.options, *new.options}):
             if old.options.get(key) != new.options.get(key):
                 self.judgement.exact("table", f"{new.title}: {key}")
         states = tuple(self._state_edits(old, new))
+        if states and not new.sides and (ttl := _ttl_edit(old, new)):
+            states = tuple(replace(each, ttl=ttl) for each in (*states, StateEdit("", "", is_prefix=True)))
         key_edit = RowEdit(_positions(old.keys, new.keys), len(old.keys), "key") if states else None
         return Carried(old.nodes, new.nodes, key_edit, states)
 
@@ -136,18 +137,14 @@ class _Comparison:
             self.judgement.kept(f"the position in {new.title.removeprefix('the source ')}")
         else:
             self.judgement.kept(new.title)
-            rows = self._row_edit(old, new, 0, "input") if new.kind in _ROW_STATES else None
-            yield from (StateEdit(name, name, rows) for name in _ROW_STATES.get(new.kind, ()))
+            rows = self._row_edit(old, new, 0, "input") if new.kind in ROW_STATES else None
+            yield from (StateEdit(name, name, rows) for name in ROW_STATES.get(new.kind, ()))
             for index, (side_was, side) in enumerate(zip(old.sides, new.sides, strict=True)):
-                was_called, called = (("left", "right")[each] for each in (side_was, side))
-                counts_rows = not new.json.get(f"{called}UpsertKeys")
-                yield StateEdit(
-                    f"{was_called}-records",
-                    f"{called}-records",
-                    self._row_edit(old, new, index, called),
-                    False,
-                    counts_rows,
-                )
+                called = ("left", "right")[side]
+                rows = self._row_edit(old, new, index, called)
+                counts_rows = new.kind == "join" and not new.json.get(f"{called}UpsertKeys")
+                for names in SIDE_STATES[new.kind]:
+                    yield StateEdit(names[side_was], names[side], rows, False, counts_rows, _ttl_edit(old, new, index))
 
     def _judge_rows(self, new: Stateful, was: Stream, stream: Stream) -> None:
         if was.rows == stream.rows:
@@ -174,7 +171,7 @@ class _Comparison:
             elif not nullable:
                 self.judgement.rebuild(f"{new.title} would hold {value.text}, which can't be NULL in its old rows")
             elif value.digest in self._read:
-                self.judgement.mixed("empty", f"{value.text} is NULL in the rows that {new.title} already holds")
+                self.judgement.empty(f"{value.text} is NULL in the rows that {new.title} already holds")
         return RowEdit(fields, len(was.fields), types_of)
 
     def _judge_sink(self, old: Stateful, new: Stateful) -> None:
@@ -213,6 +210,13 @@ def _values_read_by(operator: Stateful) -> Iterator[Value]:
     yield from (*operator.keys, *operator.reads, *(slot.value for slot in operator.slots))
     yield from (value for _, value in operator.written.values())
     yield from (condition for stream in operator.inputs for condition in stream.conditions)
+
+
+def _ttl_edit(old: Stateful, new: Stateful, index: int = 0) -> TtlEdit | None:
+    """State with a TTL holds a time beside each value."""
+    if bool(old.ttl(index)) == bool(new.ttl(index)):
+        return None
+    return "added" if new.ttl(index) else "removed"
 
 
 def _retracts_by_key(sink: Stateful) -> bool:

@@ -5,13 +5,11 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.UUID;
-import org.apache.flink.api.common.typeutils.TypeSerializer;
 import org.apache.flink.api.common.typeutils.base.array.BytePrimitiveArraySerializer;
 import org.apache.flink.api.java.tuple.Tuple2;
 import org.apache.flink.core.fs.FileSystem;
@@ -21,28 +19,24 @@ import org.apache.flink.core.memory.DataOutputViewStreamWrapper;
 import org.apache.flink.runtime.checkpoint.OperatorState;
 import org.apache.flink.runtime.checkpoint.OperatorSubtaskState;
 import org.apache.flink.runtime.state.FullSnapshotUtil;
+import org.apache.flink.runtime.state.IncrementalKeyedStateHandle;
 import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
 import org.apache.flink.runtime.state.KeyGroupRangeOffsets;
 import org.apache.flink.runtime.state.KeyGroupsSavepointStateHandle;
 import org.apache.flink.runtime.state.KeyedBackendSerializationProxy;
 import org.apache.flink.runtime.state.KeyedStateHandle;
-import org.apache.flink.runtime.state.StateSerializerProvider;
+import org.apache.flink.runtime.state.StreamStateHandle;
 import org.apache.flink.runtime.state.filesystem.RelativeFileStateHandle;
 import org.apache.flink.runtime.state.metainfo.StateMetaInfoSnapshot;
-import org.apache.flink.runtime.state.restore.FullSnapshotRestoreOperation;
-import org.apache.flink.runtime.state.restore.KeyGroup;
-import org.apache.flink.runtime.state.restore.KeyGroupEntry;
-import org.apache.flink.runtime.state.restore.SavepointRestoreResult;
-import org.apache.flink.runtime.state.restore.ThrowingIterator;
 import org.apache.flink.shaded.guava31.com.google.common.io.CountingOutputStream;
 
-/** One operator's keyed state in a canonical savepoint, read and written an entry at a time. */
+/** One operator's keyed state, read an entry at a time, and written so in the canonical format. */
 final class KeyedFiles {
     interface Sink {
         void accept(int subtask, int keyGroup, String state, byte[] key, byte[] value);
     }
 
-    final List<KeyGroupsSavepointStateHandle> files = new ArrayList<>();
+    final List<KeyedStateHandle> files = new ArrayList<>();
 
     private final OperatorState operator;
     private final OperatorEdit edit;
@@ -53,48 +47,34 @@ final class KeyedFiles {
         this.edit = edit;
         this.loader = loader;
         for (OperatorSubtaskState subtask : operator.getStates()) {
-            for (KeyedStateHandle file : subtask.getManagedKeyedState()) {
-                if (!(file instanceof KeyGroupsSavepointStateHandle) || subtask.getRawKeyedState().hasState()) {
-                    throw new IllegalStateException("Only a savepoint in the canonical format can be rewritten");
-                }
-                files.add((KeyGroupsSavepointStateHandle) file);
+            if (subtask.getRawKeyedState().hasState()) {
+                throw new IllegalStateException("A checkpoint whose timers were on the heap beside RocksDB can't be rewritten");
             }
+            files.addAll(subtask.getManagedKeyedState());
         }
     }
 
-    void read(KeyGroupsSavepointStateHandle file, Sink sink) throws Exception {
+    void read(KeyedStateHandle file, Entries entries, Sink sink) throws Exception {
         KeyedBackendSerializationProxy<Object> header = header(file);
-        List<StateEditor> editors = editors(header);
-        TypeSerializer<Object> keys = header.getKeySerializerSnapshot().restoreSerializer();
-        FullSnapshotRestoreOperation<Object> restore = new FullSnapshotRestoreOperation<>(
-                file.getKeyGroupRange(), loader, Collections.singleton(file),
-                StateSerializerProvider.fromNewRegisteredSerializer(keys));
-        SavepointRestoreResult contents = restore.restore().next();
-        try (ThrowingIterator<KeyGroup> groups = contents.getRestoredKeyGroups()) {
-            while (groups.hasNext()) {
-                // Not closed: that would close the file under the groups that follow.
-                ThrowingIterator<KeyGroupEntry> entries = groups.next().getKeyGroupEntries();
-                while (entries.hasNext()) {
-                    KeyGroupEntry entry = entries.next();
-                    StateEditor editor = editors.get(entry.getKvStateId());
-                    if (editor.description != null) {
-                        Tuple2<Integer, byte[]> key = editor.key(entry.getKey());
-                        int subtask = KeyGroupRangeAssignment.computeOperatorIndexForKeyGroup(
-                                operator.getMaxParallelism(), operator.getParallelism(), key.f0);
-                        sink.accept(subtask, key.f0, editor.description.getName(), key.f1,
-                                editor.value(entry.getValue()));
-                    }
-                }
+        Map<String, StateEditor> editors = editors(header);
+        int keyGroups = operator.getMaxParallelism();
+        entries.read(file, header.getKeySerializerSnapshot().restoreSerializer(), keyGroups, (state, oldKey, value) -> {
+            StateEditor editor = editors.get(state);
+            if (editor.description != null) {
+                Tuple2<Integer, byte[]> key = editor.key(oldKey);
+                int subtask = KeyGroupRangeAssignment.computeOperatorIndexForKeyGroup(
+                        keyGroups, operator.getParallelism(), key.f0);
+                sink.accept(subtask, key.f0, editor.description.getName(), key.f1, editor.value(value));
             }
-        }
+        });
     }
 
     /** The entries are one subtask's, sorted by key group, state and key. */
     KeyedStateHandle write(SavepointRewriter.Entry first, Iterator<SavepointRewriter.Entry> rest,
             Path folder) throws Exception {
         Map<String, StateEditor> editors = new TreeMap<>();
-        for (KeyGroupsSavepointStateHandle file : files) { // a subtask lists only the states that it has used
-            for (StateEditor editor : editors(header(file))) {
+        for (KeyedStateHandle file : files) { // a subtask lists only the states that it has used
+            for (StateEditor editor : editors(header(file)).values()) {
                 if (editor.description != null) {
                     editors.put(editor.description.getName(), editor);
                 }
@@ -139,19 +119,22 @@ final class KeyedFiles {
         }
     }
 
-    private KeyedBackendSerializationProxy<Object> header(KeyGroupsSavepointStateHandle file) throws IOException {
-        try (InputStream in = file.openInputStream()) {
+    private KeyedBackendSerializationProxy<Object> header(KeyedStateHandle file) throws IOException {
+        StreamStateHandle start = file instanceof IncrementalKeyedStateHandle
+                ? ((IncrementalKeyedStateHandle) file).getMetaDataStateHandle() : (StreamStateHandle) file;
+        try (InputStream in = start.openInputStream()) {
             KeyedBackendSerializationProxy<Object> header = new KeyedBackendSerializationProxy<>(loader);
             header.read(new DataInputViewStreamWrapper(in));
             return header;
         }
     }
 
-    private List<StateEditor> editors(KeyedBackendSerializationProxy<Object> header) {
-        List<StateEditor> editors = new ArrayList<>();
+    /** By the old name of each state. */
+    private Map<String, StateEditor> editors(KeyedBackendSerializationProxy<Object> header) {
+        Map<String, StateEditor> editors = new TreeMap<>();
         for (StateMetaInfoSnapshot state : header.getStateMetaInfoSnapshots()) {
-            editors.add(new StateEditor(state, edit, header.getKeySerializerSnapshot().restoreSerializer(),
-                    operator.getMaxParallelism()));
+            editors.put(state.getName(), new StateEditor(state, edit,
+                    header.getKeySerializerSnapshot().restoreSerializer(), operator.getMaxParallelism()));
         }
         return editors;
     }

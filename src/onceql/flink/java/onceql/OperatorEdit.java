@@ -7,6 +7,8 @@ import org.apache.flink.runtime.jobgraph.OperatorID;
 
 /** What becomes of one operator's state. */
 public final class OperatorEdit implements Serializable {
+    public enum Ttl { KEPT, ADDED, REMOVED }
+
     final OperatorID from;
     /** Null drops the operator. */
     final OperatorID to;
@@ -14,6 +16,8 @@ public final class OperatorEdit implements Serializable {
     final RowEdit key;
     /** If positive, it replaces the one that an operator with no keyed state took on from its chain. */
     public int maxParallelism;
+    /** Whether a savepoint without this operator is refused. */
+    public boolean required;
     final List<StateEdit> states = new ArrayList<>();
 
     public OperatorEdit(OperatorID from, OperatorID to, RowEdit key) {
@@ -23,8 +27,8 @@ public final class OperatorEdit implements Serializable {
     }
 
     /** For the states whose names start with `from`. A null `to` drops them. */
-    public void edit(String from, boolean isPrefix, String to, RowEdit rows, boolean rowsAreMapKeys) {
-        states.add(new StateEdit(from, isPrefix, to, rows, rowsAreMapKeys));
+    public void edit(String from, boolean isPrefix, String to, RowEdit rows, boolean rowsAreMapKeys, Ttl ttl) {
+        states.add(new StateEdit(from, isPrefix, to, rows, rowsAreMapKeys, ttl));
     }
 
     StateEdit of(String name) {
@@ -33,7 +37,7 @@ public final class OperatorEdit implements Serializable {
                 return edit;
             }
         }
-        return new StateEdit(name, false, name, null, false);
+        return new StateEdit(name, false, name, null, false, Ttl.KEPT);
     }
 
     static final class StateEdit implements Serializable {
@@ -42,13 +46,15 @@ public final class OperatorEdit implements Serializable {
         final String to;
         final RowEdit rows;
         final boolean rowsAreMapKeys;
+        final Ttl ttl;
 
-        StateEdit(String from, boolean isPrefix, String to, RowEdit rows, boolean rowsAreMapKeys) {
+        StateEdit(String from, boolean isPrefix, String to, RowEdit rows, boolean rowsAreMapKeys, Ttl ttl) {
             this.from = from;
             this.isPrefix = isPrefix;
             this.to = to;
             this.rows = rows;
             this.rowsAreMapKeys = rowsAreMapKeys;
+            this.ttl = ttl;
         }
 
         String rename(String name) {

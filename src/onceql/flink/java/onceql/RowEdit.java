@@ -1,8 +1,9 @@
 package onceql;
 
+import java.io.IOException;
 import java.io.Serializable;
+import java.io.UncheckedIOException;
 import java.lang.reflect.Field;
-import java.math.BigDecimal;
 import java.util.function.UnaryOperator;
 import org.apache.flink.api.common.typeutils.TypeSerializer;
 import org.apache.flink.table.data.DecimalData;
@@ -14,29 +15,32 @@ import org.apache.flink.table.data.writer.BinaryRowWriter;
 import org.apache.flink.table.data.writer.BinaryWriter;
 import org.apache.flink.table.runtime.typeutils.InternalSerializers;
 import org.apache.flink.table.runtime.typeutils.RowDataSerializer;
-import org.apache.flink.table.types.logical.DecimalType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
 import org.apache.flink.table.types.logical.LogicalTypeRoot;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
+import org.apache.flink.util.InstantiationUtil;
 
 /** Makes a row of new types from the fields of an old one. */
 public final class RowEdit implements Serializable {
     public static final int NULL = -1;
-    public static final int ZERO = -2;
+    public static final int FRESH = -2;
 
     /** For each new field, the old one's index, or how it starts. */
     private final int[] fields;
     private final LogicalType[] types;
     private final int oldArity;
+    private final byte[] fresh;
 
-    public RowEdit(int[] fields, LogicalType[] types, int oldArity) {
+    /** `fresh` is the row that FRESH fields are taken from, if there are any. */
+    public RowEdit(int[] fields, LogicalType[] types, int oldArity, RowData fresh) throws IOException {
         if (fields.length != types.length) {
             throw new IllegalStateException("The new state has " + types.length + " fields, not " + fields.length);
         }
         this.fields = fields;
         this.types = types;
         this.oldArity = oldArity;
+        this.fresh = fresh == null ? null : InstantiationUtil.serializeToByteArray(serializer(), fresh);
     }
 
     RowDataSerializer serializer() {
@@ -51,7 +55,7 @@ public final class RowEdit implements Serializable {
         }
         RowData.FieldGetter[] getters = new RowData.FieldGetter[fields.length];
         for (int i = 0; i < fields.length; i++) {
-            Object start = fields[i] == ZERO ? zero(types[i]) : null;
+            Object start = fields[i] == FRESH ? freshField(i) : null;
             getters[i] = fields[i] < 0 ? row -> start : getter(old[fields[i]], types[i], fields[i]);
         }
         return value -> {
@@ -110,17 +114,12 @@ public final class RowEdit implements Serializable {
         return RowData.createFieldGetter(old.copy(true), index);
     }
 
-    private static Object zero(LogicalType type) {
-        switch (type.getTypeRoot()) {
-            case TINYINT: return (byte) 0;
-            case SMALLINT: return (short) 0;
-            case INTEGER: return 0;
-            case BIGINT: return 0L;
-            case FLOAT: return 0f;
-            case DOUBLE: return 0d;
-            default:
-                DecimalType decimal = (DecimalType) type;
-                return DecimalData.fromBigDecimal(BigDecimal.ZERO, decimal.getPrecision(), decimal.getScale());
+    private Object freshField(int index) {
+        try {
+            RowData row = InstantiationUtil.deserializeFromByteArray(serializer(), fresh);
+            return RowData.createFieldGetter(types[index].copy(true), index).getFieldOrNull(row);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
         }
     }
 

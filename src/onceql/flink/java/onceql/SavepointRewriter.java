@@ -11,6 +11,7 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import org.apache.flink.api.common.functions.RichFlatMapFunction;
 import org.apache.flink.api.common.operators.Order;
 import org.apache.flink.api.common.typeinfo.PrimitiveArrayTypeInfo;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
@@ -32,7 +33,7 @@ import org.apache.flink.runtime.checkpoint.OperatorState;
 import org.apache.flink.runtime.checkpoint.OperatorSubtaskState;
 import org.apache.flink.runtime.checkpoint.StateObjectCollection;
 import org.apache.flink.runtime.checkpoint.metadata.CheckpointMetadata;
-import org.apache.flink.runtime.state.KeyGroupsSavepointStateHandle;
+import org.apache.flink.runtime.state.KeyGroupsStateHandle;
 import org.apache.flink.runtime.state.KeyedStateHandle;
 import org.apache.flink.runtime.state.filesystem.FileStateHandle;
 import org.apache.flink.util.Collector;
@@ -40,8 +41,8 @@ import org.apache.flink.util.FileUtils;
 import org.apache.flink.util.InstantiationUtil;
 
 /**
- * A batch job that writes an edited copy of a savepoint. Only the cluster touches the files, and entries stream through a
- * sort that spills, so the state may be of any size.
+ * A batch job that writes an edited copy of a savepoint or a checkpoint. Only the cluster touches the files, and entries
+ * stream through a sort that spills, so the state may be of any size.
  *
  * <p>It works on the canonical format's bytes. The State Processor API would need code for each kind of operator, and
  * can't write a SQL window's namespaces or timers.
@@ -60,11 +61,14 @@ public final class SavepointRewriter implements Serializable {
     }
 
     private final String source;
+    private final Configuration backend;
     private final String target;
     private final OperatorEdit[] edits;
 
-    public SavepointRewriter(String source, String target, OperatorEdit[] edits) {
+    /** `backend` names the state backend of the job that wrote `source`. */
+    public SavepointRewriter(String source, Configuration backend, String target, OperatorEdit[] edits) {
         this.source = source;
+        this.backend = backend;
         this.target = target;
         this.edits = edits;
     }
@@ -74,7 +78,7 @@ public final class SavepointRewriter implements Serializable {
         env.fromElements(0)
                 .flatMap(this::listFiles).returns(Types.TUPLE(Types.INT, Types.INT)).setParallelism(1)
                 .rebalance()
-                .flatMap(this::readFile)
+                .flatMap(new FileReader())
                 .returns(new TupleTypeInfo<>(Entry.class, Types.INT, Types.INT, Types.INT, Types.STRING, BYTES, BYTES))
                 .groupBy(0, 1)
                 .sortGroup(2, Order.ASCENDING).sortGroup(3, Order.ASCENDING).sortGroup(4, Order.ASCENDING)
@@ -86,7 +90,17 @@ public final class SavepointRewriter implements Serializable {
 
     private void listFiles(Integer ignored, Collector<Tuple2<Integer, Integer>> out) throws IOException {
         CheckpointMetadata metadata = metadata();
+        for (OperatorState operator : metadata.getOperatorStates()) {
+            for (OperatorSubtaskState state : operator.getStates()) {
+                if (state.getInputChannelState().hasState() || state.getResultSubpartitionState().hasState()) {
+                    throw new IllegalStateException("An unaligned checkpoint holds rows in flight, and can't be rewritten");
+                }
+            }
+        }
         for (int edit = 0; edit < edits.length; edit++) {
+            if (edits[edit].required) {
+                operatorOf(metadata, edit);
+            }
             int files = edits[edit].key == null ? 0 : keyedFiles(metadata, edit).files.size();
             for (int file = 0; file < files; file++) {
                 out.collect(Tuple2.of(edit, file));
@@ -94,13 +108,17 @@ public final class SavepointRewriter implements Serializable {
         }
     }
 
-    private void readFile(Tuple2<Integer, Integer> task, Collector<Entry> out) throws Exception {
-        KeyedFiles keyed = keyedFiles(metadata(), task.f0);
-        keyed.read(keyed.files.get(task.f1), (subtask, keyGroup, state, key, value) -> {
-            Entry entry = new Entry();
-            entry.setFields(task.f0, subtask, keyGroup, state, key, value);
-            out.collect(entry);
-        });
+    private final class FileReader extends RichFlatMapFunction<Tuple2<Integer, Integer>, Entry> {
+        @Override
+        public void flatMap(Tuple2<Integer, Integer> task, Collector<Entry> out) throws Exception {
+            KeyedFiles keyed = keyedFiles(metadata(), task.f0);
+            Entries entries = new Entries(getRuntimeContext(), backend);
+            keyed.read(keyed.files.get(task.f1), entries, (subtask, keyGroup, state, key, value) -> {
+                Entry entry = new Entry();
+                entry.setFields(task.f0, subtask, keyGroup, state, key, value);
+                out.collect(entry);
+            });
+        }
     }
 
     private void writeFile(Iterable<Entry> group, Collector<Tuple3<Integer, Integer, byte[]>> out) throws Exception {
@@ -172,9 +190,11 @@ public final class SavepointRewriter implements Serializable {
         replaced.add(METADATA);
         for (int edit = 0; edit < edits.length; edit++) {
             if (edits[edit].key != null) {
-                for (KeyGroupsSavepointStateHandle file : keyedFiles(metadata, edit).files) {
-                    if (file.getDelegateStateHandle() instanceof FileStateHandle) {
-                        replaced.add(((FileStateHandle) file.getDelegateStateHandle()).getFilePath().getName());
+                for (KeyedStateHandle file : keyedFiles(metadata, edit).files) {
+                    Object stream = file instanceof KeyGroupsStateHandle
+                            ? ((KeyGroupsStateHandle) file).getDelegateStateHandle() : null;
+                    if (stream instanceof FileStateHandle) {
+                        replaced.add(((FileStateHandle) stream).getFilePath().getName());
                     }
                 }
             }
@@ -187,9 +207,13 @@ public final class SavepointRewriter implements Serializable {
     }
 
     private KeyedFiles keyedFiles(CheckpointMetadata metadata, int edit) {
+        return new KeyedFiles(operatorOf(metadata, edit), edits[edit], loader());
+    }
+
+    private OperatorState operatorOf(CheckpointMetadata metadata, int edit) {
         for (OperatorState operator : metadata.getOperatorStates()) {
             if (operator.getOperatorID().equals(edits[edit].from)) {
-                return new KeyedFiles(operator, edits[edit], loader());
+                return operator;
             }
         }
         throw new IllegalStateException(source + " holds no operator " + edits[edit].from);

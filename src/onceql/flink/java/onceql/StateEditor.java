@@ -48,7 +48,7 @@ final class StateEditor {
 
         OperatorEdit.StateEdit edit = operator.of(old.getName());
         Map<String, TypeSerializerSnapshot<?>> serializers = new HashMap<>(old.getSerializerSnapshotsImmutable());
-        if (timers || edit.rows != null) {
+        if (timers || edit.rows != null || edit.ttl != OperatorEdit.Ttl.KEPT) {
             TypeSerializer<?> before = old.getTypeSerializerSnapshot(VALUE_SERIALIZER).restoreSerializer();
             serializers.put(VALUE_SERIALIZER.toString(), editing(before, edit).snapshotConfiguration());
         }
@@ -131,15 +131,15 @@ final class StateEditor {
         }
         if (type.equals("MAP")) {
             MapSerializer map = (MapSerializer) before;
-            values = Transcoder.of(map.getValueSerializer(), edit.rowsAreMapKeys ? null : edit.rows);
+            values = Transcoder.of(map.getValueSerializer(), edit.rowsAreMapKeys ? null : edit.rows, edit.ttl);
             mapKeys = edit.rowsAreMapKeys ? Transcoder.of(map.getKeySerializer(), edit.rows) : null;
             return new MapSerializer(mapKeys == null ? map.getKeySerializer() : mapKeys.after, values.after);
         }
         if (type.equals("LIST")) {
-            values = Transcoder.of(((ListSerializer) before).getElementSerializer(), edit.rows);
+            values = Transcoder.of(((ListSerializer) before).getElementSerializer(), edit.rows, edit.ttl);
             return new ListSerializer(values.after);
         }
-        values = Transcoder.of(before, edit.rows);
+        values = Transcoder.of(before, edit.rows, edit.ttl);
         return values.after;
     }
 }

@@ -29,6 +29,20 @@ final class Transcoder {
         this.edit = value -> value == null ? null : edit.apply(value);
     }
 
+    /** A value that gains a TTL counts as written now. */
+    static Transcoder of(TypeSerializer serializer, RowEdit rows, OperatorEdit.Ttl ttl) {
+        if (ttl == OperatorEdit.Ttl.ADDED) {
+            Transcoder inner = of(serializer, rows);
+            return new Transcoder(serializer, new TtlSerializer(LongSerializer.INSTANCE, inner.after),
+                    value -> new TtlValue(inner.edit.apply(value), System.currentTimeMillis()));
+        }
+        if (ttl == OperatorEdit.Ttl.REMOVED) {
+            Transcoder inner = of(userSerializer((TtlSerializer) serializer), rows);
+            return new Transcoder(serializer, inner.after, value -> inner.edit.apply(((TtlValue) value).getUserValue()));
+        }
+        return of(serializer, rows);
+    }
+
     static Transcoder of(TypeSerializer serializer, RowEdit rows) {
         if (rows != null && serializer instanceof RowDataSerializer) {
             return new Transcoder(serializer, rows.serializer(), rows.from(serializer));

@@ -1,4 +1,4 @@
-"""The operator ids that Flink's own client gives a job. They come from positions in the graph alone."""
+"""Jobs that others started: the operator ids that Flink's own client gives, and the plan that a cluster shows."""
 
 import html
 import re
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from onceql.flink.jvm import Java, java
 from onceql.model.jobs import Json
+from onceql.model.names import Name
 
 
 @dataclass(frozen=True)
@@ -38,3 +39,12 @@ def outline(job_plan: Json) -> dict[str, list[str]]:
         return [line.strip(" :+-") for line in text.splitlines() if line.strip()]
 
     return {node["id"]: steps(node["description"]) for node in job_plan["nodes"]}
+
+
+def mentions(job_plan: Json, table: Name) -> bool:
+    """Under any catalog's name. A job that hides its descriptions shows only the table's own."""
+    database, name = re.escape(table.database), re.escape(table.object)
+    pattern = re.compile(
+        rf"table=\[\[[^,]*, {database}, {name}[],]|table=\[[^]]*\.{database}\.{name}]|(^|[> ]){name}\[\d+]", re.I
+    )
+    return any(pattern.search(html.unescape(node["description"])) for node in job_plan["nodes"])

@@ -10,18 +10,8 @@ from onceql.plan.state.judgement import Judgement
 from onceql.plan.state.streams import Slot, Stateful, listed, picked
 
 _PLAIN = ("SUM", "$SUM0", "COUNT", "MIN", "MAX", "AVG")
-# How each function's accumulator starts, without and with retractions. None is one that we can't start.
-_ONE_OBJECT = (1, None)
-_ACCUMULATORS: dict[str, tuple[tuple[int, tuple[str, ...] | None], ...]] = {
-    "SUM": ((1, ("null",)), (2, ("null", "zero"))),
-    "$SUM0": ((1, ("zero",)),) * 2,
-    "COUNT": ((1, ("zero",)),) * 2,
-    "AVG": ((2, ("zero", "zero")),) * 2,
-    "MIN": ((1, ("null",)), _ONE_OBJECT),
-    "MAX": ((1, ("null",)), _ONE_OBJECT),
-    "LISTAGG": ((2, None), _ONE_OBJECT),
-    "SINGLE_VALUE": ((2, None),) * 2,
-}
+# The fields of an accumulator, without and with retractions. Any other function has one.
+_WIDTHS = {"SUM": (1, 2), "AVG": (2, 2), "LISTAGG": (2, 1), "SINGLE_VALUE": (2, 2)}
 _ROW_COUNT = {"internalName": "$COUNT$1", "argList": [], "filterArg": -1, "distinct": False, "type": "BIGINT NOT NULL"}
 
 
@@ -39,9 +29,10 @@ def slots_of(node: Json, fields: Sequence[Value], surroundings: Surroundings, co
         only_if = fields[call["filterArg"]] if call["filterArg"] >= 0 else None
         called = "SUM" if function == "$SUM0" else function
         text = f"{called}({'DISTINCT ' * call['distinct']}{listed(arguments) or '*'})"
-        width, start = _ACCUMULATORS.get(function, (_ONE_OBJECT,) * 2)[retracts]
+        width = _WIDTHS.get(function, (1, 1))[retracts]
+        has_views = function not in _PLAIN or (retracts and function in ("MIN", "MAX"))
         code = "internalName" not in call and surroundings.code
-        meaning = (function, call["distinct"], call.get("ignoreNulls", False), bool(only_if), code, width, start)
+        meaning = (function, call["distinct"], call.get("ignoreNulls", False), bool(only_if), code, width, has_views)
         value = Value.of(
             text + (f" where {only_if.text}" if only_if else ""),
             *meaning,
@@ -49,7 +40,13 @@ def slots_of(node: Json, fields: Sequence[Value], surroundings: Surroundings, co
         )
         slots.append(
             Slot(
-                value, function, width, start, f"agg{index}$", call["type"], function in _PLAIN and not call["distinct"]
+                value,
+                function,
+                width,
+                has_views,
+                f"agg{index}$",
+                call["type"],
+                function in _PLAIN and not call["distinct"],
             )
         )
         if call["distinct"] and arguments:
@@ -62,9 +59,9 @@ def slots_of(node: Json, fields: Sequence[Value], surroundings: Surroundings, co
             sorted(m for m, _ in members),
             made_from=arguments,
         )
-        slots.append(
-            Slot(value, "DISTINCT", 1, ("null",), f"distinctAcc_{index}", members=frozenset(m for m, _ in members))
-        )
+        alike = len({only_if for _, only_if in members}) == 1 and not any(retractions)
+        held = frozenset(member for member, _ in members)
+        slots.append(Slot(value, "DISTINCT", 1, True, f"distinctAcc_{index}", members=held, marks_alike=alike))
     return tuple(slots)
 
 
@@ -80,12 +77,18 @@ def judge_aggregate(
         for index, (was, slot) in enumerate(zip(old.slots, new.slots, strict=False))
         if was.value == slot.value
     }
+    pairs |= {
+        index: was
+        for index, slot in enumerate(new.slots)
+        for was in old.slots
+        if was.marks_alike and slot.members and slot.members < was.members
+    }
     spare = [slot for slot in old.slots if slot not in pairs.values()]
     if kept := [slot.value for slot in pairs.values() if not slot.members]:
         judgement.kept(f"{listed(kept)}{f' by {listed(new.keys)}' if new.keys else ''}")
     for index, slot in enumerate(new.slots):
         if index in pairs:
-            if pairs[index].start is None and list(pairs.values()).count(pairs[index]) > 1:
+            if pairs[index].has_views and list(pairs.values()).count(pairs[index]) > 1:
                 judgement.rebuild(f"{slot.value.text} is now asked for twice, and its state can't be shared")
             continue
         partner = next(
@@ -97,10 +100,10 @@ def judge_aggregate(
             pairs[index] = partner
             spare.remove(partner)
             judgement.mixed("goes on", f"{slot.value.text} goes on from the value of {partner.value.text}")
-        elif slot.start is None or slot.members & sources.keys():
-            judgement.rebuild(f"{slot.value.text} can't be started beside state that is kept")
+        elif slot.members & sources.keys():
+            judgement.rebuild(f"the aggregates over {slot.value.text} share one set, and can't start anew one by one")
         elif not slot.members:
-            judgement.mixed("empty", f"{slot.value.text} will cover only rows from now on")
+            judgement.empty(f"{slot.value.text} will cover only rows from now on")
     return tuple(_state_edits(old, new, pairs))
 
 
@@ -116,14 +119,14 @@ def _state_edits(old: Stateful, new: Stateful, pairs: dict[int, Slot]) -> Iterat
         fields += (
             range(offsets[pairs[index].view], offsets[pairs[index].view] + slot.width)
             if index in pairs
-            else slot.start or ()
+            else ["fresh"] * slot.width
         )
-    name = "window-aggs" if "windowing" in new.json else "accState"
+    name = "window-aggs" if new.kind == "window aggregate" else "accState"
     yield StateEdit(
         name, name, RowEdit(cast(Fields, tuple(fields)), sum(slot.width for slot in old.slots), "accumulators")
     )
     successors = {slot.view: new.slots[index].view for index, slot in pairs.items()}
-    for slot in (slot for slot in old.slots if slot.members or slot.start is None):
+    for slot in (slot for slot in old.slots if slot.has_views):
         successor = successors.get(slot.view)
         yield StateEdit(slot.view, successor, is_prefix=not slot.members)
         if slot.members:

@@ -1,0 +1,86 @@
+"""Sources and sinks."""
+
+from collections.abc import Sequence
+
+from onceql.model.jobs import Json
+from onceql.model.objects import Column
+from onceql.plan.state.expressions import NULL, Surroundings, Value, field_names
+from onceql.plan.state.streams import Branch, Described, Stateful, Stream, picked
+from onceql.plan.state.tables import UsedTable
+
+
+def source(node: Json, used: UsedTable, updates: bool, settings: set[Value], surroundings: Surroundings) -> Described:
+    table = used.table
+    shape = {"source": used.place, "key": updates and used.key, "kind of rows": updates}
+    operator = Stateful("source", f"the source {table.name}", (node["id"],), node, shape, options=used.restart_options)
+
+    def outputs(label: str) -> Branch:
+        def value(column: Column) -> Value:
+            position = used.position_of(column)
+            return Value.of(
+                column.name,
+                label,
+                used.column_id(column) if position is None else position,
+                column.type,
+                column.metadata,
+            )
+
+        columns = {column.name: value(column) for column in table.columns}
+        conditions = used.conditions() | settings
+        row = [value(column) for column in table.physical_columns]
+        for ability in node["scanTableSource"].get("abilities", ()):
+            if "producedType" in ability:
+                row = [
+                    columns.get(name) or Value.of(name, label, name) for name in field_names(ability["producedType"])
+                ]
+            conditions |= _pushed_down(ability, row, surroundings)
+        nested = [each.get("projectedFields") for each in node["scanTableSource"].get("abilities", ())]
+        fields = tuple(
+            columns.get(name) or Value.of(name, label, name, nested) for name in field_names(node["outputType"])
+        )
+        return Branch(label, fields, frozenset(conditions), updates)
+
+    return operator, outputs
+
+
+def _pushed_down(ability: Json, row: Sequence[Value], surroundings: Surroundings) -> set[Value]:
+    if ability["type"] == "FilterPushDown":
+        return {condition for each in ability["predicates"] for condition in surroundings.conditions(each, row)}
+    if ability["type"] == "WatermarkPushDown":
+        rule = surroundings.trace(ability["watermarkExpr"], row)
+        return {Value.of(f"the watermark {rule.text}", ability["idleTimeoutMillis"], made_from=[rule])}
+    return set() if "producedType" in ability else {Value.of(ability["type"], ability)}
+
+
+def sink(node: Json, stream: Stream, used: UsedTable, input_types: tuple[object, ...]) -> Described:
+    table = used.table
+    columns = [*table.physical_columns, *(each for each in table.columns if each.metadata and not each.virtual)]
+    written = {}
+    for column, value in zip(columns, stream.fields, strict=False):
+        if table.generic and value != NULL:  # its format also writes the names of a ROW's fields
+            value = Value.of(value.text, column.type, made_from=[value])
+        position = used.position_of(column)
+        written[used.column_id(column) if position is None else str(position)] = (column.name, value)
+    keys = tuple(dict(written.values())[name] for name in table.primary_key)
+    materializes = bool(node.get("requireUpsertMaterialize"))
+    shape = {
+        "target table": used.place,
+        "sink key": [used.key, keys if stream.updates else ()],
+        "input": stream.origins,
+        "need to reorder updates": materializes and [sorted(picked(stream.fields, node.get("inputUpsertKey") or ()))],
+        "static partition": node["dynamicTableSink"].get("abilities"),
+    }
+    operator = Stateful(
+        "sink",
+        f"the sink {table.name}",
+        (node["id"],),
+        node,
+        shape,
+        (stream,),
+        keys,
+        input_types=input_types,
+        written=written,
+        options=used.restart_options,
+        reads=tuple(sorted(used.conditions())),
+    )
+    return operator, lambda label: Branch(label, ())

@@ -1,0 +1,35 @@
+"""An operator that we don't look into goes on only if it, and every column that it is given, is exactly as before."""
+
+from onceql.model.jobs import Json
+from onceql.plan.state.expressions import Value, field_names
+from onceql.plan.state.streams import Branch, Described, Stateful, Stream
+
+_COSMETIC = ("id", "description", "inputProperties", "outputType", "generateUpdateBefore", "localAggInputRowType")
+_ONLY_APPEND = ("values", "match", "over-aggregate", "temporal-sort", "expand", "lookup-join")
+
+
+def opaque(kind: str, node: Json, inputs: list[Stream], unseen: object) -> Described:
+    definition = _without_names({key: value for key, value in node.items() if key not in _COSMETIC})
+    given = [stream.fields for stream in inputs]
+    shape = {
+        "input": [stream.origins for stream in inputs],
+        "definition": [definition, unseen],
+        "choice of columns": given,
+    }
+    name = kind.replace("-", " ").replace("match", "MATCH_RECOGNIZE")
+    operator = Stateful(
+        name, f"the {name}", (node["id"],), node, shape, tuple(inputs), reads=tuple(v for each in given for v in each)
+    )
+    updates = any(stream.updates for stream in inputs) or not (
+        kind in _ONLY_APPEND or kind.startswith(("window-", "local-"))
+    )
+    names = field_names(node["outputType"])
+    return operator, lambda label: Branch(
+        label, tuple(Value.of(each, label, index) for index, each in enumerate(names)), updates=updates
+    )
+
+
+def _without_names(node: Json) -> Json:
+    return node | {
+        key: [call | {"name": None} for call in calls] for key, calls in node.items() if key.endswith("ggCalls")
+    }
