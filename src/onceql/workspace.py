@@ -12,22 +12,29 @@ from onceql.deploy.adoption import find_foreign_job
 from onceql.deploy.applied import applied
 from onceql.deploy.apply import Apply, unconsented
 from onceql.deploy.batch import run_batch_job
-from onceql.deploy.checking import Checked, checked, checked_goal, require_deployable
+from onceql.deploy.checking import Checked, checked, checked_goal, report_on, require_deployable
 from onceql.deploy.console import Console
 from onceql.deploy.disposal import find_in_trash, purge, release
 from onceql.deploy.environment import Environment
+from onceql.deploy.fixing import check_and_fix
 from onceql.deploy.history import export
 from onceql.deploy.inspection import deployments_of, status_of
+from onceql.deploy.locking import lock_project
 from onceql.deploy.planning import connected_for, plan_against_environment, plan_against_revision
 from onceql.deploy.revisions import revision_of
 from onceql.deploy.saved_plans import read_plan, save_plan
 from onceql.deploy.stopping import running_job, state_at, stop, take_savepoint
+from onceql.importing.live import import_live
+from onceql.importing.scripts import import_scripts
+from onceql.jars.lock import Lock
+from onceql.lineage.flows import lineage_of
 from onceql.model.findings import OnceqlError, error, errors_in
 from onceql.model.jobs import BatchRun
+from onceql.model.lineage import Lineage
 from onceql.model.objects import Options
 from onceql.model.plan import Foreign, Plan
 from onceql.model.progress import Progress
-from onceql.model.reports import CheckReport, Status
+from onceql.model.reports import CheckReport, ImportReport, Outcome, Status
 from onceql.model.resolution import Resolution
 from onceql.model.secrets import Secrets
 from onceql.model.snapshot import Snapshot, TrashedTable
@@ -36,6 +43,7 @@ from onceql.plan.restarts import with_job_adopted, with_job_started
 from onceql.project.loader import load, variables_of
 from onceql.project.settings import LOCAL, Settings, read_settings
 from onceql.sandbox.sandbox import Sandbox
+from onceql.testing.running import run_tests
 
 
 @dataclass(frozen=True)
@@ -63,17 +71,36 @@ class Workspace:
         """Less the secrets that the latest call came to know."""
         return self._secrets.hide(text)
 
-    def check(self, paths: Collection[Path] = ()) -> CheckReport:
+    def check(self, paths: Collection[Path] = (), fix: bool = False) -> CheckReport:
         """With `paths`, the whole project is still read, and the findings are about those."""
-        wanted = [path.resolve() for path in paths]
-        if missing := [path for path in wanted if not (path.exists() and path.is_relative_to(self.root))]:
-            raise error(
-                "project", f"{missing[0]} is not in the project {self.root}.", "name the project's folder with -C."
-            )
-        with self._environment() as environment, checked(environment) as check:
-            kinds = [declaration.kind for declaration in check.project.declarations]
-            findings = check.findings_about(wanted) if wanted else check.findings
-            return CheckReport(tuple(findings), kinds.count("table"), kinds.count("view"), len(check.project.jobs))
+        wanted = self._inside(paths)
+        with self._environment() as environment:
+            return check_and_fix(environment, wanted) if fix else report_on(environment, wanted)
+
+    def test(self, paths: Collection[Path] = ()) -> list[Outcome]:
+        """Run the project's `*.test.toml` files, or those at these paths."""
+        with self._environment() as environment:
+            return list(run_tests(environment, self._inside(paths)))
+
+    def lineage(self) -> Lineage:
+        with self._environment() as environment:
+            return lineage_of(environment)
+
+    def import_scripts(
+        self, sources: Collection[Path], to: Path, encoding: str = "utf-8", jars: Collection[Path] = ()
+    ) -> ImportReport:
+        """Make a new project of scripts and programs. `jars` hold the functions and connectors that they need."""
+        return import_scripts([each.resolve() for each in sources], to.resolve(), encoding, list(jars), self._progress)
+
+    def import_live(self, sources: Collection[Path], to: Path, encoding: str = "utf-8") -> ImportReport:
+        """Make a new project, with this one's settings, of all that is in the catalogs which `sources` create."""
+        with self._environment() as environment:
+            return import_live(environment, [each.resolve() for each in sources], to.resolve(), encoding)
+
+    def lock(self, upgrade: bool = False) -> Lock:
+        """Pin the project's jars and our tuning. With `upgrade`, to those of this release."""
+        with self._environment() as environment:
+            return lock_project(environment, upgrade)
 
     def plan(self, only: Collection[str] = (), out: Path | None = None, rebuild: Collection[str] = ()) -> Plan:
         """`out` is a file to save it in, unless it would be refused."""
@@ -229,6 +256,14 @@ class Workspace:
             _sandbox_of(environment).stop(wipe)
             if wipe and environment.shares_store:
                 environment.store.erase()
+
+    def _inside(self, paths: Collection[Path]) -> list[Path]:
+        wanted = [path.resolve() for path in paths]
+        if missing := [path for path in wanted if not (path.exists() and path.is_relative_to(self.root))]:
+            raise error(
+                "project", f"{missing[0]} is not in the project {self.root}.", "name the project's folder with -C."
+            )
+        return wanted
 
     def _deploy(
         self,

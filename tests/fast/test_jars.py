@@ -10,7 +10,7 @@ from threading import Barrier, Thread
 
 import pytest
 
-from onceql.jars.bundles import Jar, bundles_for, jars_of
+from onceql.jars.bundles import Jar, bundles_for
 from onceql.jars.cache import JarCache
 from onceql.model.findings import OnceqlError
 from onceql.model.progress import Progress
@@ -256,6 +256,6 @@ def test_options_tell_the_bundles(options, bundles):
 
 
 def test_the_classpath_has_one_order_and_no_jar_twice():
-    jars = jars_of(["kafka", "hive", "hadoop"])
-    assert jars == jars_of(["hadoop", "hive", "kafka"])
+    jars = JarCache.of_user().jars_of(["kafka", "hive", "hadoop"])
+    assert jars == JarCache.of_user().jars_of(["hadoop", "hive", "kafka"])
     assert len(jars) == len(set(jars))

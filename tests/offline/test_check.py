@@ -31,7 +31,7 @@ def test_one_run_finds_every_error_and_nothing_that_follows_from_one(project):
         ("INSERT INTO dts SELECT * FROM src", "unknown-table", "`dst`"),
         (f"CREATE TABLE src (i BIGINT) {DATAGEN}", "conflict", "a.sql:1:14"),
         (f"CREATE TABLE t (i INT) {DATAGEN}\nCREATE VIEW v AS TABLE t", "syntax", "`;`"),
-        (f"CREATE TABLE t (user INT) {DATAGEN}", "syntax", "backticks"),
+        (f"CREATE TABLE t (user INT) {DATAGEN}", "reserved-word", "backticks"),
         ("CRATE TABLE t (i INT)", "syntax", ""),
         ("CREATE TABLE t (i INT) WITH ('connector' = 'kafak')", "option", "`kafka`"),
         ("CREATE TABLE t (i INT) WITH ('connector' = 'filesystem', 'format' = 'csv')", "option", "path"),

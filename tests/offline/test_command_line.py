@@ -16,6 +16,7 @@ def test_a_finding_shows_its_line_as_text(project):
 def test_init_writes_a_clean_project_and_overwrites_nothing(project):
     project.write({".gitignore": "mine"}).run("init")
     assert project.json("check") == {"findings": [], "tables": 2, "views": 0, "jobs": 1}
+    assert [each["passed"] for each in project.json("test")["tests"]] == [True]
     assert {"mine", ".env"} <= set((project.root / ".gitignore").read_text().split())
     assert "already exists" in project.refusal("init")["message"]
 

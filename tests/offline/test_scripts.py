@@ -35,6 +35,7 @@ def resolved(project):
         ("17-hive-timestamp", HIVE, (1, 0, 0), [("flink", 1, len(HIVE) + 14, "TIMESTAMP(9)")]),
         ("20-stored-but-unusable", "", (2, 0, 0), [("flink", 1, 14, ""), ("option", 2, 59, "rows-per-second")]),
         ("21-no-checkpoint", PAIMON, (1, 0, 1), []),
+        ("23-fresh-group", "", (0, 0, 1), [("no-start-offset", 3, 1, "scan.startup.mode")]),
         ("30-hbase-flat-columns", "", (1, 0, 0), [("hbase-column-family", 1, 14, "ROW<")]),
     ],
 )

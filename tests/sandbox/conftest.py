@@ -22,6 +22,7 @@ def sandbox(tmp_path_factory):
         yield folder
     finally:
         folder.run("down", "--wipe")
+    assert [each.name for each in folder.root.parent.iterdir()] == [folder.root.name]
 
 
 @pytest.fixture(scope="module")

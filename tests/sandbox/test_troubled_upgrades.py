@@ -88,9 +88,8 @@ def test_a_job_in_a_restart_loop_is_mended_by_an_edit(project, backend, mended, 
         assert "poison" in (project.job("sums")["cause"] or "")
 
     eventually(looping)
-    mended = mended.replace("CAST", "TRY_CAST")
-    project.write(job(mended, next_backend)).apply("--allow", "mixed-history")
-    assert_exact_totals(project, mended)
+    project.write(job(mended.replace("CAST", "TRY_CAST"), next_backend)).apply("--allow", "mixed-history")
+    assert_exact_totals(project, SUMS.replace("CAST", "TRY_CAST"))
 
 
 def test_an_old_job_is_put_back_on_tables_that_were_renamed(team):

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from dataclasses import replace
 
 from onceql.flink.ddl import create_sql
 from onceql.flink.definitions import object_path, stored_in
@@ -9,6 +10,7 @@ from onceql.model.findings import Finding
 from onceql.model.names import Name
 from onceql.model.objects import Catalog, Database, Definition, Function, Table, View
 from onceql.model.plan import Held
+from onceql.model.snapshot import TRASH_DATABASE
 
 OWNER = "onceql.owner"
 NEW_TABLE = "declare a new table, copy the rows with a batch job, and then drop this one"
@@ -63,6 +65,26 @@ class OpenCatalog:
         """What the catalog holds under the declaration's name."""
         found = stored_in(session, self.flink, declared)
         return Held(found) if found else None
+
+    def listing(self) -> Iterator[Definition]:
+        """A name for each thing in it, to pass to `describe`."""
+        catalog = self.definition.name.catalog
+        with flink_errors():
+            for database in sorted(set(self.flink.listDatabases()) - {TRASH_DATABASE}):
+                yield Database(Name(catalog, database))
+                relations = {*self.flink.listTables(database), *self.flink.listViews(database)}
+                yield from (Table(Name(catalog, database, each), ()) for each in sorted(relations))
+                yield from (
+                    Function(Name(catalog, database, each), "") for each in sorted(self.flink.listFunctions(database))
+                )
+
+    def describe(self, session: Session, listed: Definition) -> Definition | None:
+        """All that it would take to create it again. None for what belongs to a catalog of another kind."""
+        if isinstance(listed, Database):
+            with flink_errors():
+                return replace(listed, comment=self.flink.getDatabase(listed.name.database).getComment() or "")
+        held = self.read(session, listed)
+        return held.definition if held else None
 
     def folder_of(self, name: Name) -> str | None:
         """Where a table's files are. None in a catalog where no two tables can share a folder."""

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from onceql.catalogs import hive_limits, metastore
 from onceql.catalogs.base import OWNER, OpenCatalog
-from onceql.catalogs.hive_storage import is_storage_option, storage_options
+from onceql.catalogs.hive_storage import is_storage_option, storage_options, unusual_storage_keys
 from onceql.flink.ddl import create_sql
 from onceql.flink.definitions import object_path
 from onceql.flink.errors import flink_errors
@@ -77,6 +77,17 @@ class HiveCatalog(OpenCatalog):
                 replace(found, options=dict(sorted(options.items())), dropped_columns=dropped)
             )
         return Held(found, raw and raw.getParameters().get(OWNER))
+
+    def describe(self, session: Session, listed: Definition) -> Definition | None:
+        raw = metastore.table_in(self._client, listed.name) if isinstance(listed, Table) else None
+        if raw is None:
+            return super().describe(session, listed)
+        if "paimon" in str(raw.getParameters().get("storage_handler")):
+            return None
+        if raw.getParameters().get("storage_handler"):
+            raise error("cannot-hold", "It has a storage handler, which only Hive itself can use.")
+        asked = dict.fromkeys(unusual_storage_keys(raw, metastore.keeps_folder(self._client, listed.name)), "")
+        return super().describe(session, Table(listed.name, (), asked))
 
     def folder_of(self, name: Name) -> str | None:
         return metastore.folder_of(self._client, name)

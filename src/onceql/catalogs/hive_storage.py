@@ -58,6 +58,17 @@ def storage_options(table: Java, declared: Options, default_format: str) -> Iter
         yield key, declared[key] if agree or (key == LOCATION and _qualifies(held[key], declared[key])) else held[key]
 
 
+def unusual_storage_keys(table: Java, keeps_folder: bool) -> Iterator[str]:
+    """Those that a declaration needs, for a table that isn't stored as Hive would by default."""
+    if table.getTableType() == "VIRTUAL_VIEW":
+        return
+    yield from [EXTERNAL] * (table.getTableType() == "EXTERNAL_TABLE") + [LOCATION] * keeps_folder
+    properties = dict(table.getSd().getSerdeInfo().getParameters())
+    yield from (
+        _SERDE_PROPERTY + key for key, value in properties.items() if (key, value) != ("serialization.format", "1")
+    )
+
+
 def _qualifies(held: str, declared: str) -> bool:
     """The metastore adds the scheme and the host that a location leaves out."""
     full, written = urlsplit(held), urlsplit(declared.rstrip("/"))

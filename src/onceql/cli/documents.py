@@ -1,11 +1,13 @@
 """Values as `--json` prints them. These keys are a public contract: add to them, and rename none."""
 
 from collections.abc import Iterable
+from dataclasses import asdict
 
 from onceql.model.findings import Finding
 from onceql.model.jobs import BatchRun, Json
+from onceql.model.lineage import Edge
 from onceql.model.plan import Plan
-from onceql.model.reports import CheckReport, Status
+from onceql.model.reports import CheckReport, ImportReport, Outcome, Status
 from onceql.model.snapshot import Snapshot, TrashedTable
 
 
@@ -20,6 +22,7 @@ def findings(found: Iterable[Finding]) -> Json:
                 "column": finding.place and finding.place.column,
                 "message": finding.message,
                 "fix": finding.fix,
+                "fixable": bool(finding.patches),
             }
             for finding in found
         ]
@@ -27,7 +30,43 @@ def findings(found: Iterable[Finding]) -> Json:
 
 
 def check(report: CheckReport) -> Json:
-    return findings(report.findings) | {"tables": report.tables, "views": report.views, "jobs": report.jobs}
+    counts = {"tables": report.tables, "views": report.views, "jobs": report.jobs}
+    return findings(report.findings) | counts | ({"fixed": findings(report.fixed)["findings"]} if report.fixed else {})
+
+
+def tests(outcomes: Iterable[Outcome]) -> Json:
+    return {
+        "tests": [
+            {
+                "file": each.file,
+                "name": each.name,
+                "passed": each.passed,
+                "differences": list(map(asdict, each.differences)),
+            }
+            | findings(each.findings)
+            for each in outcomes
+        ]
+    }
+
+
+def lineage(edges: Iterable[Edge]) -> Json:
+    return {
+        "edges": [
+            {
+                "from": {"table": edge.source.dataset, "column": edge.source.column or None},
+                "to": {"table": edge.target.dataset, "column": edge.target.column or None},
+                "via": edge.via,
+                "indirect": edge.indirect,
+            }
+            for edge in edges
+        ]
+    }
+
+
+def imported(report: ImportReport) -> Json:
+    jobs = [{"file": file, "proved": proved} for file, proved in report.jobs.items()]
+    counts = {"files": report.files, "declarations": report.declarations, "jobs": jobs, "secrets": report.secrets}
+    return counts | findings(report.findings)
 
 
 def plan(planned: Plan) -> Json:

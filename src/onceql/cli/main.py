@@ -9,13 +9,13 @@ from typing import Annotated
 import typer
 from typer import Argument, Context, Option
 
-from onceql.cli import changing, documents, history, jobs, render
+from onceql.cli import changing, documents, history, jobs, offline, render
 from onceql.cli.invocation import Debug, Invocation, Json, invoked
 from onceql.cli.terminal import out, text
-from onceql.model.findings import errors_in
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
+app.add_typer(offline.app)
 app.add_typer(changing.app)
 app.add_typer(jobs.app, name="job")
 app.add_typer(history.snapshot_app, name="snapshot")
@@ -65,20 +65,6 @@ def demo(context: Context, json: Json = False, debug: Debug = False) -> None:
 
     with invoked(context, json, debug) as invocation:
         run_demo(invocation)
-
-
-@app.command()
-def check(
-    context: Context,
-    paths: Annotated[list[Path] | None, Argument(help="Report only on these files and folders.")] = None,
-    json: Json = False,
-    debug: Debug = False,
-) -> None:
-    """Find all that can be known offline."""
-    with invoked(context, json, debug) as invocation:
-        report = invocation.workspace().check([invocation.folder / path for path in paths or ()])
-        invocation.show(documents.check(report), render.check(report))
-        raise typer.Exit(1 if errors_in(report.findings) else 0)
 
 
 @app.command()

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from rich import box
@@ -13,7 +14,7 @@ from rich.text import Text
 from onceql.cli.terminal import text
 from onceql.model.findings import Finding, errors_in
 from onceql.model.plan import JobChange, Plan
-from onceql.model.reports import CheckReport, Status
+from onceql.model.reports import CheckReport, ImportReport, Status
 from onceql.model.rows import Result, Row
 from onceql.model.snapshot import Snapshot, TrashedTable
 
@@ -41,11 +42,24 @@ def findings(found: Iterable[Finding]) -> Iterator[Text]:
 
 
 def check(report: CheckReport) -> Iterator[Text]:
+    yield from (text((f"fixed[{each.rule}]", "green"), f" {each.place}") for each in report.fixed)
     yield from findings(report.findings)
+    if fixable := sum(bool(each.patches) for each in report.findings):
+        yield text(f"`onceql check --fix` mends {fixable} of these.")
     errors = len(errors_in(report.findings))
     verdict = f"{_count(errors, 'error')}, {_count(len(report.findings) - errors, 'warning')}"
     counts = f"{_count(report.tables, 'table')}, {_count(report.views, 'view')}, {_count(report.jobs, 'job')}"
     yield text(f"{counts}: ", (verdict if report.findings else "nothing wrong", "red" if errors else "green"), ".")
+
+
+def imported(report: ImportReport, folder: Path) -> Iterator[Text]:
+    yield from findings(report.findings)
+    yield text(f"{folder} has {_count(report.declarations, 'declaration')} and {_count(len(report.jobs), 'job')}.")
+    if report.jobs:
+        yield text(f"Flink plans {sum(report.jobs.values())} of the jobs just as it plans their scripts.")
+    if report.secrets:
+        yield text(f".env, which Git ignores, holds {', '.join(report.secrets)}.")
+    yield text("Next, in that folder: onceql check")
 
 
 def plan(planned: Plan) -> Iterator[Text]:

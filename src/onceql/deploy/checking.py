@@ -10,14 +10,18 @@ from onceql.catalogs.stand_in import StandIn, stand_in
 from onceql.deploy.environment import Environment
 from onceql.flink.scripts import declarations_sql, job_sql
 from onceql.flink.settings import with_current_keys
+from onceql.jars.project_jars import ProjectJars
 from onceql.model.findings import Finding, OnceqlError, collected, errors_in, located
 from onceql.model.objects import Key
+from onceql.model.reports import CheckReport
 from onceql.model.resolution import Resolution
 from onceql.model.snapshot import Goal
 from onceql.plan.identity import with_ids_of
-from onceql.project.loader import Project, load, load_as_is
+from onceql.project.loader import Project, load_as_is
 from onceql.project.options import as_dict, option_lists
+from onceql.project.script import Script
 from onceql.resolve.resolution import resolve
+from onceql.rules.subject import Subject
 
 
 @dataclass(frozen=True)
@@ -55,15 +59,26 @@ class Checked:
 
 
 @contextmanager
-def checked(environment: Environment, project: Project | None = None) -> Iterator[Checked]:
-    project = project or load(environment.root, environment.settings, environment.name, environment.variables)
+def checked(environment: Environment, project: Project | None = None, advice: bool = True) -> Iterator[Checked]:
+    project = project or environment.project()
     classpath = environment.load_jars(project.option_lists, stand_in=True)
+    jars = environment.own_jars
+    if project.root != environment.root:  # another revision
+        jars = ProjectJars(project.root, project.settings.jars, environment.jars)
     with stand_in(project.root) as catalogs:
         with environment.progress.step("Checking with Flink's planner"):
-            resolution = resolve(project, catalogs, environment.job_defaults)
-            found = {*project.findings, *resolution.findings, *rules.findings_in(project, resolution)}
+            resolution = resolve(project, catalogs, environment.job_defaults(jars.lock), jars)
+            found = set(rules.findings_in(Subject(project, resolution, jars), advice))
         findings = sorted(found, key=lambda each: (each.place is not None, each.place or 0, each.message))
         yield Checked(project, resolution, findings, catalogs, classpath)
+
+
+@contextmanager
+def declared(environment: Environment, project: Project, jobs: Sequence[Script] = ()) -> Iterator[Checked]:
+    """Its declarations and these of its jobs, for a command that has no need to plan the rest."""
+    environment.load_jars(project.option_lists, stand_in=True)
+    with checked(environment, replace(project, scripts=list(jobs)), advice=False) as check:
+        yield replace(check, project=project)
 
 
 @contextmanager
@@ -71,13 +86,20 @@ def checked_goal(environment: Environment, goal: Goal) -> Iterator[Checked]:
     """It goes the way of any project, as SQL. So its jobs are planned against the tables that they will meet."""
     environment.variables.secrets_named(goal.secrets)
     texts = {"<declarations>": declarations_sql(goal.definitions)} | {f"<job {j.name}>": job_sql(j) for j in goal.jobs}
-    with checked(
-        environment, load_as_is(environment.root, environment.settings, environment.name, environment.variables, texts)
-    ) as check:
+    # With no advice: the comments that silenced some are not in this text.
+    project = load_as_is(environment.root, environment.settings, environment.name, environment.variables, texts)
+    with checked(environment, project, advice=False) as check:
         originals = {table.name: table for table in goal.definitions.tables}
         definitions = check.resolution.definitions
         tables = tuple(with_ids_of(table, originals[table.name]) for table in definitions.tables)
         yield replace(check, resolution=replace(check.resolution, definitions=replace(definitions, tables=tables)))
+
+
+def report_on(environment: Environment, paths: Sequence[Path]) -> CheckReport:
+    with checked(environment) as check:
+        kinds = [declaration.kind for declaration in check.project.declarations]
+        findings = check.findings_about(paths) if paths else check.findings
+        return CheckReport(tuple(findings), kinds.count("table"), kinds.count("view"), len(check.project.jobs))
 
 
 def require_deployable(environment: Environment, check: Checked) -> None:

@@ -147,7 +147,7 @@ class Console:
 
     def _session(self, group: list[ScriptStep], streaming: bool, bounded: bool) -> Session:
         first = group[0]
-        defaults = self._environment.job_defaults if streaming and first.writes else {}
+        defaults = self._environment.job_defaults() if streaming and first.writes else {}
         settings = {
             **defaults,
             "pipeline.name": self._title,

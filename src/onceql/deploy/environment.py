@@ -16,13 +16,14 @@ from onceql.flink.cluster import Cluster
 from onceql.flink.session import Session, load_connectors
 from onceql.jars.bundles import HIVE_FORMATS, bundles_for
 from onceql.jars.cache import JarCache
-from onceql.model.findings import Place, error, located
+from onceql.jars.lock import Lock
+from onceql.jars.project_jars import ProjectJars
+from onceql.model.findings import Place, error
 from onceql.model.jobs import Job
 from onceql.model.objects import Definitions, Options
 from onceql.model.progress import Progress
 from onceql.model.snapshot import Tenancy
-from onceql.project.jar_paths import jar_path
-from onceql.project.loader import start_context, variables_of
+from onceql.project.loader import Project, load, start_context, variables_of
 from onceql.project.script import Context
 from onceql.project.settings import LOCAL, Settings, read_settings
 from onceql.project.source import SETTINGS_FILE
@@ -38,13 +39,16 @@ class Environment:
         self.root, self.name, self.progress = root, name, progress
         self.settings = settings or read_settings(root)
         self.variables = variables_of(root, self.settings, name, variables)
-        self.jars = JarCache.of_user(self.settings.maven_mirror, progress)
+        self.own_jars = ProjectJars(root, self.settings.jars, JarCache.of_user(self.settings.maven_mirror, progress))
+        self.jars = self.own_jars.cache
         self._folder = root / ".onceql" / name
         self._own = self.settings.environment(name)
         self.shares_store = self._own.state is not None
         self.named_owner = self.settings.name and f"{self.settings.name}/{name}"
         self.target: Target = (
-            Sandbox(root, self._folder, self.jars, progress) if name == LOCAL else Remote(name, self.settings.env[name])
+            Sandbox(root, self._folder, self.jars, progress, self.settings.self_contained)
+            if name == LOCAL
+            else Remote(name, self.settings.env[name])
         )
 
     @cached_property
@@ -61,9 +65,8 @@ class Environment:
             self.store.save_tenancy(tenancy := Tenancy(owner, secrets.token_hex(16)))
         return tenancy
 
-    @property
-    def job_defaults(self) -> Options:
-        return flink_settings.job_defaults(self.target.checkpoint_interval)
+    def job_defaults(self, lock: Lock | None = None) -> Options:
+        return flink_settings.job_defaults(self.target.checkpoint_interval, (lock or self.own_jars.lock).tuning)
 
     def secret_hashes(self, job: Job) -> dict[str, str]:
         """Slow to compute, so that whoever reads the store can't try passwords against them in bulk."""
@@ -72,6 +75,9 @@ class Environment:
         return {
             name: hashlib.scrypt(value.encode(), salt=key, n=2**14, r=8, p=1).hex()[:32] for name, value in used.items()
         }
+
+    def project(self) -> Project:
+        return load(self.root, self.settings, self.name, self.variables)
 
     def start_context(self, definitions: Definitions) -> Context:
         return start_context(self.settings, self.name, self.variables, definitions.catalogs)
@@ -84,13 +90,15 @@ class Environment:
     def cluster(self) -> Cluster:
         if cluster := self.target.cluster():
             return cluster
+        if not self.target.redirects:
+            raise error(
+                "settings", f"[env.{self.name}] has no `flink`.", "add it; see docs/projects.md.", Place(SETTINGS_FILE)
+            )
         raise error("service", "The sandbox's Flink cluster has stopped.", "run `onceql apply` to bring it back.")
 
     def load_jars(self, option_lists: Iterable[Options], stand_in: bool = False) -> list[Path]:
         """Put what these options need on our own classpath, and return what a cluster needs of it."""
-        with located(Place(SETTINGS_FILE)):
-            own = [jar_path(jar, self.root) for jar in self.settings.jars]
-        bundles = bundles_for(option_lists)
+        own, bundles = self.own_jars.files, bundles_for(option_lists)
         embedded = {"metastore-server"} if stand_in and "hive" in bundles else set()
         load_connectors(
             [*self.jars.classpath(bundles | embedded), *own, *([HIVE_FORMATS] if "hive" in bundles else [])]
@@ -100,7 +108,7 @@ class Environment:
     def start(self, option_lists: Iterable[Options], classpath: list[Path]) -> None:
         """The project's own jars stay off the cluster's classpath: they change, and are shipped with each job."""
         self.make_folder()
-        self.target.start(option_lists, [jar for jar in classpath if jar.is_relative_to(self.jars.folder)])
+        self.target.start(option_lists, [jar for jar in classpath if jar not in self.own_jars.files])
 
     def make_folder(self) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)

@@ -59,7 +59,7 @@ def job_states(environment: Environment) -> dict[str, JobState]:
 
 
 def status_of(environment: Environment, deployment: Deployment) -> JobStatus:
-    cluster = environment.target.cluster()
+    cluster = environment.target.cluster() if environment.target.redirects else environment.cluster
     status = (cluster and cluster.job(deployment.flink_id)) or environment.target.archived(deployment.flink_id)
     status = status or JobStatus(
         deployment.flink_id, deployment.job, "FINISHED" if deployment.stage == "finished" else "INTERRUPTED"

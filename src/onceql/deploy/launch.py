@@ -198,7 +198,7 @@ class Launch:
 
     def _jar_files(self) -> list[Path]:
         pinned = [self._environment.jars.folder / jar for jar in self.job.jars if jar not in self.job.own_jars]
-        return [*pinned, *(self._environment.root / jar for jar in self.job.own_jars)]
+        return [*pinned, *map(self._environment.own_jars.file, self.job.own_jars)]
 
 
 def _paired(old: list[Operator], new: list[Operator]) -> Iterator[tuple[Operator, Operator]]:

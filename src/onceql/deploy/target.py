@@ -45,7 +45,8 @@ class Remote:
         self._name, self._settings = name, settings
 
     def start(self, option_lists: Iterable[Options], classpath: Sequence[Path]) -> None:
-        self.cluster().jobs()
+        if cluster := self.cluster():
+            cluster.jobs()
 
     def left_as_found(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -57,13 +58,14 @@ class Remote:
         return {}
 
     def admit(self, options: Options, settings: Options) -> None:
-        self._required("savepoints")
         if self._settings.gravitino:
             message = f"This release of onceql can't use the `gravitino` of [env.{self._name}]."
             raise error("settings", message, "remove it, and declare the catalogs.", Place(SETTINGS_FILE))
 
     def admit_write(self, table: Table) -> None:
-        pass
+        """Only a project with a job needs a cluster."""
+        self._required("flink")
+        self._required("savepoints")
 
     def redirect(self, options: Options) -> dict[str, str]:
         return dict(options)
@@ -79,8 +81,8 @@ class Remote:
     def provision(self, tables: Iterable[Table]) -> None:
         pass
 
-    def cluster(self) -> Cluster:
-        return Cluster(self._required("flink"))
+    def cluster(self) -> Cluster | None:
+        return Cluster(self._settings.flink) if self._settings.flink else None
 
     def archived(self, job_id: str) -> JobStatus | None:
         return None
@@ -89,7 +91,7 @@ class Remote:
         return self._required("savepoints")
 
     def latest_checkpoint(self, job_id: str) -> str | None:
-        return self.cluster().latest_checkpoint(job_id)
+        return Cluster(self._required("flink")).latest_checkpoint(job_id)
 
     def _required(self, key: str) -> str:
         if not (value := getattr(self._settings, key)):

@@ -1,5 +1,6 @@
 """Java sources into a jar, with no JDK."""
 
+import hashlib
 import subprocess
 import zipfile
 from collections.abc import Sequence
@@ -7,9 +8,28 @@ from os import pathsep
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from filelock import FileLock
+
 from onceql.flink.distribution import JAVA, flink_jars
 from onceql.jars.cache import JarCache
 from onceql.model.findings import error
+
+
+def own_jar(name: str, jars: JarCache, classpath: Sequence[Path] = ()) -> Path:
+    """Of a folder of `java/`. It is compiled on first use."""
+    folder = Path(__file__).with_name("java") / name
+    sources = sorted(folder.glob("*.java"))
+    version = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
+    jar = jars.folder.with_name("compiled") / f"onceql-{name}-{version}.jar"
+    jar.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(jar.with_suffix(".lock")):
+        if not jar.exists():
+            compile_jar(sources, partial := jar.with_suffix(".part"), jars, classpath)
+            with zipfile.ZipFile(partial, "a") as archive:
+                for service in folder.glob("META-INF/services/*"):
+                    archive.write(service, service.relative_to(folder))
+            partial.replace(jar)
+    return jar
 
 
 def compile_jar(sources: Sequence[Path], jar: Path, jars: JarCache, classpath: Sequence[Path] = ()) -> None:

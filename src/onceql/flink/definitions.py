@@ -99,6 +99,11 @@ def sink_of(insert: Java) -> Table | None:
     return replace(table, options={**table.options, **dict(insert.getDynamicOptions())})
 
 
+def selected_by(insert: Java) -> tuple[str, ...]:
+    """With a column list, Flink has by now put them in the sink's order."""
+    return tuple(insert.getChild().getResolvedSchema().getColumnNames())
+
+
 def table_of(name: Name, resolved: Java) -> Table:
     schema = resolved.getResolvedSchema()
     key = schema.getPrimaryKey().orElse(None)

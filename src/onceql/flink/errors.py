@@ -8,7 +8,7 @@ from dataclasses import replace
 import jpype
 
 from onceql.flink.jvm import Java
-from onceql.model.findings import Finding, OnceqlError, Place, did_you_mean
+from onceql.model.findings import Finding, OnceqlError, Place, did_you_mean, surely_meant
 from onceql.model.names import literal
 from onceql.project.statement import Statement
 
@@ -27,9 +27,11 @@ _FIXES = {
 class FlinkError(OnceqlError):
     """`span` is where in the SQL that Flink was given, and `subject` the option or name at fault, if it says."""
 
-    def __init__(self, finding: Finding, span: tuple[int, ...] = (), subject: str | None = None) -> None:
+    def __init__(
+        self, finding: Finding, span: tuple[int, ...] = (), subject: str | None = None, meant: str | None = None
+    ) -> None:
         super().__init__(finding)
-        self.finding, self.span, self.subject = finding, span, subject
+        self.finding, self.span, self.subject, self.meant = finding, span, subject, meant
 
 
 @contextmanager
@@ -48,13 +50,15 @@ def shown_at(statement: Statement, otherwise: Place | None = None, spans: bool =
     except FlinkError as failure:
         if failure.finding.place:
             raise
-        place = otherwise or statement.place()
+        place, patches = otherwise or statement.place(), failure.finding.patches
         if failure.span and spans:
             start, end = statement.index_at(*failure.span[:2]), statement.index_at(*failure.span[-2:])
             place = statement.place(start, end + 1)
         elif failure.subject and literal(failure.subject) in (texts := [token.text for token in statement.tokens]):
-            place = statement.place(texts.index(literal(failure.subject)))
-        raise FlinkError(replace(failure.finding, place=place), (), failure.subject) from failure
+            place = statement.place(at := texts.index(literal(failure.subject)))
+            if failure.meant and texts.count(texts[at]) == 1 and literal(failure.meant) not in texts:
+                patches = statement.patch(at, at + 1, literal(failure.meant))
+        raise FlinkError(replace(failure.finding, place=place, patches=patches), (), failure.subject) from failure
 
 
 def root_cause(stack_trace: str) -> str:
@@ -79,7 +83,7 @@ def _explained(fault: Java) -> FlinkError:
     span = tuple(int(number) for number in position.groups() if number) if position else ()
     innermost = max((index for index, text in enumerate(messages) if text), default=0)
     message = _POSITION.sub("", messages[innermost]).strip()
-    if "SqlParserException" in types:
+    if {"SqlParserException", "SqlParserEOFException"} & set(types):
         return FlinkError(_syntax_error(message), span)
     if known := _known_mistake("\n".join(messages), span):
         return known
@@ -124,7 +128,8 @@ def _known_mistake(text: str, span: tuple[int, ...]) -> FlinkError | None:
         key = match[2].split()[0]
         fix = did_you_mean(key, match[3].split()) or "remove it."
         others = f" Nor {', '.join(match[2].split()[1:])}." if len(match[2].split()) > 1 else ""
-        return FlinkError(Finding("option", f"The {match[1]} connector has no option `{key}`.{others}", fix), (), key)
+        finding = Finding("option", f"The {match[1]} connector has no option `{key}`.{others}", fix)
+        return FlinkError(finding, (), key, surely_meant(key, match[3].split()))
     if match := re.search(r"(?s)any (?:format )?factory for identifier '(.*?)'(?:.*identifiers are:(.*))?", text):
         fix = did_you_mean(match[1], [*(match[2] or "").split(), "kafka", "hbase-2.2", "jdbc", "json", "csv", "avro"])
         message = f"No jar here provides a connector or format called `{match[1]}`."

@@ -1,12 +1,8 @@
-"""Has the cluster write an edited copy of a savepoint. The job that does so is in `java/`."""
+"""Has the cluster write an edited copy of a savepoint. The job that does so is in `java/rewriter/`."""
 
-import hashlib
 from collections.abc import Sequence
-from pathlib import Path
 
-from filelock import FileLock
-
-from onceql.flink.compiler import compile_jar
+from onceql.flink.compiler import own_jar
 from onceql.flink.errors import flink_errors
 from onceql.flink.job_graphs import GraphOperator
 from onceql.flink.jvm import Java, java, load
@@ -17,7 +13,6 @@ from onceql.model.carry import RowEdit, StateEdit
 from onceql.model.jobs import Operator
 from onceql.model.objects import Options
 
-_SOURCES = sorted(Path(__file__).with_name("java").rglob("*.java"))
 # A sink's committers are operators of their own, with ids that Flink makes from the sink's.
 _DERIVED_UIDS = ("{}", "Sink Committer: {}", "Sink {} Global Committer")
 
@@ -33,7 +28,8 @@ class Rewrite:
     """Made in full before the job is stopped, so that what can fail early does."""
 
     def __init__(self, jars: JarCache, successor: CompiledJob) -> None:
-        self.jars = [_compiled(jars), *jars.classpath(["state-processor"])]
+        needed = jars.classpath(["state-processor"])
+        self.jars = [own_jar("rewriter", jars, needed), *needed]
         load(self.jars)
         self._successor = successor
         self._edits: list[Java] = []
@@ -81,14 +77,3 @@ class Rewrite:
         fields = [starts[each] if isinstance(each, str) else each for each in edit.fields]
         fresh = self._successor.fresh_accumulators(operator) if "fresh" in edit.fields else None
         return row_edit(fields, self._successor.row_types(operator, edit.types_of), edit.old_width, fresh)
-
-
-def _compiled(jars: JarCache) -> Path:
-    version = hashlib.sha256(b"".join(source.read_bytes() for source in _SOURCES)).hexdigest()[:16]
-    jar = jars.folder.with_name("compiled") / f"onceql-rewriter-{version}.jar"
-    jar.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(jar.with_suffix(".lock")):
-        if not jar.exists():
-            compile_jar(_SOURCES, jar.with_suffix(".part"), jars, jars.classpath(["state-processor"]))
-            jar.with_suffix(".part").replace(jar)
-    return jar

@@ -1,6 +1,6 @@
 """A Flink TableEnvironment in this process."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -88,6 +88,17 @@ class Session:
         """The statement, validated and resolved but not run."""
         with self.acting():
             return self.env.getParser().parse(sql)[0]
+
+    def syntax_of(self, sql: str) -> list[str]:
+        """Each statement of a text, as the parser alone reprints it."""
+        with flink_errors():
+            parser = private_field(self.env.getParser(), "calciteParserSupplier").get()
+            return [str(each.toString()) for each in parser.parseSqlList(sql).getList()]
+
+    def explain(self, operations: Sequence[Java], *details: str) -> str:
+        with self.acting():
+            asked = [java("org.apache.flink.table.api.ExplainDetail").valueOf(each) for each in details]
+            return str(self.env.explainInternal(java("java.util.ArrayList")(list(operations)), *asked))
 
     def execute(self, sql: str) -> Java:
         with self.acting():

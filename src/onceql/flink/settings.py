@@ -5,6 +5,7 @@ from functools import cache
 
 from onceql.flink.errors import flink_errors
 from onceql.flink.jvm import Java, java
+from onceql.model.findings import error
 from onceql.model.objects import Options
 
 _OPTION_CLASSES = (
@@ -34,15 +35,22 @@ STATE_BACKEND = "state.backend.type"
 UNALIGNED = "execution.checkpointing.unaligned.enabled"
 RUNTIME_MODE = "execution.runtime-mode"
 
-
-def job_defaults(checkpoint_interval: str) -> Options:
-    """Flink's own are to take no checkpoint, to keep none and not to restart."""
-    return {
-        CHECKPOINT_INTERVAL: checkpoint_interval,
+# What we set for every job, by version. A lock file names one, so a version that is released never changes.
+_TUNINGS = {
+    # Flink's own defaults are to keep no checkpoint, and not to restart.
+    1: {
         "execution.checkpointing.externalized-checkpoint-retention": "RETAIN_ON_CANCELLATION",
         "execution.checkpointing.num-retained": "3",
         "restart-strategy.type": "exponential-delay",
-    }
+    },
+}
+NEWEST_TUNING = max(_TUNINGS)
+
+
+def job_defaults(checkpoint_interval: str, tuning: int | None) -> Options:
+    if (settings := _TUNINGS.get(tuning or NEWEST_TUNING)) is None:
+        raise error("settings", f"onceql.lock asks for tuning {tuning}, from a newer onceql.", "upgrade onceql.")
+    return {CHECKPOINT_INTERVAL: checkpoint_interval, **settings}
 
 
 def for_planning(settings: Options) -> Options:

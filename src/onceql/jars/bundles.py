@@ -1,15 +1,14 @@
 """The jars that ship pinned with onceql, in named bundles."""
 
 import tomllib
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Jar:
+class Jar(NamedTuple):
     path: str  # in a Maven repository, and in our cache
     size: int
     sha256: str
@@ -49,13 +48,8 @@ def bundles_for(option_lists: Iterable[Mapping[str, str]]) -> set[str]:
     }
 
 
-def jars_of(bundles: Collection[str]) -> list[Jar]:
-    """The bundles' jars in classpath order."""
-    pinned = _pinned()
-    return list(dict.fromkeys(jar for name in sorted(bundles, key=list(pinned).index) for jar in pinned[name]))
-
-
 @cache
-def _pinned() -> dict[str, list[Jar]]:
+def shipped() -> dict[str, list[Jar]]:
+    """In classpath order."""
     lock = tomllib.loads((files(__package__) / "bundles.lock").read_text())
     return {name: [Jar(*entry) for entry in entries] for name, entries in lock.items()}

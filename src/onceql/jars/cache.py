@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
-from onceql.jars.bundles import Jar, jars_of
+from onceql.jars.bundles import Jar, shipped
 from onceql.jars.repository import find_repository
 from onceql.model.findings import error
 from onceql.model.progress import Progress
@@ -34,6 +34,7 @@ class JarCache:
     mirror: str | None = None
     offline: bool = False
     progress: Progress = field(default_factory=Progress)
+    pinned: Mapping[str, Sequence[Jar]] = field(default_factory=dict)  # a project's, in the place of those that ship
 
     @classmethod
     def of_user(cls, mirror: str | None = None, progress: Progress | None = None) -> "JarCache":
@@ -44,8 +45,13 @@ class JarCache:
             progress=progress or Progress(),
         )
 
+    def jars_of(self, bundles: Collection[str]) -> list[Jar]:
+        """In classpath order."""
+        chosen = (self.pinned.get(name, jars) for name, jars in shipped().items() if name in bundles)
+        return list(dict.fromkeys(jar for jars in chosen for jar in jars))
+
     def classpath(self, bundles: Collection[str]) -> list[Path]:
-        return self.fetch(jars_of(bundles))
+        return self.fetch(self.jars_of(bundles))
 
     def fetch(self, jars: Sequence[Jar]) -> list[Path]:
         """The jars' files, downloading those that are missing or damaged."""
@@ -88,7 +94,7 @@ class JarCache:
             except (httpx.HTTPError, _WrongContentError) as fault:
                 raise error(
                     "download",
-                    f"Could not download {downloads[download].path} from {repository}: {_reason(fault)}.",
+                    f"Could not download {downloads[download].path} from {repository}: {why_download_failed(fault)}.",
                     "check the network and try again, or name a mirror with `maven_mirror` in onceql.toml.",
                 ) from fault
             finally:
@@ -135,13 +141,13 @@ def _transfer(jar: Jar, client: httpx.Client, target: Path, advance: Callable[[i
             file.flush()
             os.fsync(file.fileno())
         if digest.hexdigest() != jar.sha256:
-            raise _WrongContentError("its checksum is not the one that ships with onceql")
+            raise _WrongContentError("its checksum is not the one that is pinned")
     except BaseException:
         advance(-received)
         raise
 
 
-def _reason(fault: Exception) -> str:
+def why_download_failed(fault: Exception) -> str:
     if isinstance(fault, httpx.HTTPStatusError):  # its own text quotes the URL, with any password in it
         return f"HTTP {fault.response.status_code} {fault.response.reason_phrase}"
     return str(fault).rstrip(".") or type(fault).__name__

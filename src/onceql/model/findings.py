@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 from typing import Literal
 
 
@@ -21,6 +21,15 @@ class Place:
         return f"{self.file}:{self.line}:{self.column}"
 
 
+@dataclass(frozen=True, order=True)
+class Patch:
+    """Other text for a stretch of a file, counted in characters with LF for each line end."""
+
+    start: int
+    end: int
+    text: str
+
+
 @dataclass(frozen=True)
 class Finding:
     rule: str
@@ -28,6 +37,7 @@ class Finding:
     fix: str | None = None
     place: Place | None = None
     severity: Literal["error", "warning"] = "error"
+    patches: tuple[Patch, ...] = ()  # to the file of `place`, if the fix takes no judgement
 
 
 class OnceqlError(Exception):
@@ -48,6 +58,16 @@ def error(rule: str, message: str, fix: str | None = None, place: Place | None =
 def did_you_mean(typed: str, known: Iterable[str], similarity: float = 0.7) -> str | None:
     close = get_close_matches(typed, list(known), n=1, cutoff=similarity)
     return f"did you mean `{close[0]}`?" if close else None
+
+
+def surely_meant(typed: str, known: Iterable[str]) -> str | None:
+    """The only one that is a slip of the fingers away."""
+    close = [
+        each
+        for each in get_close_matches(typed, set(known), cutoff=0.75)
+        if sorted(each) == sorted(typed) or SequenceMatcher(None, each, typed).ratio() >= 0.92
+    ]
+    return close[0] if len(close) == 1 and close[0] != typed else None
 
 
 def errors_in(findings: Iterable[Finding]) -> list[Finding]:

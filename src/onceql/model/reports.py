@@ -1,7 +1,8 @@
-"""What `check` and `status` return."""
+"""What `check`, `test`, `import` and `status` return."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from onceql.model.findings import Finding
 from onceql.model.jobs import BatchRun, Deployment, JobStatus
@@ -13,6 +14,38 @@ class CheckReport:
     tables: int
     views: int
     jobs: int
+    fixed: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True)
+class RowDifference:
+    table: str
+    missing: tuple[Mapping[str, Any], ...]
+    unexpected: tuple[Mapping[str, Any], ...]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one test."""
+
+    file: str
+    name: str
+    seconds: float
+    differences: tuple[RowDifference, ...] = ()
+    findings: tuple[Finding, ...] = ()  # why it couldn't run to its end
+
+    @property
+    def passed(self) -> bool:
+        return not (self.differences or self.findings)
+
+
+@dataclass(frozen=True)
+class ImportReport:
+    files: tuple[str, ...]
+    findings: tuple[Finding, ...]
+    declarations: int
+    jobs: Mapping[str, bool]  # whether each was seen to have the same plan as before
+    secrets: tuple[str, ...] = ()  # the names that they have in .env
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,16 @@ from dataclasses import dataclass, field
 from onceql.model.findings import Finding, Place
 from onceql.model.jobs import Job
 from onceql.model.names import Name
-from onceql.model.objects import Definition, Definitions, Key, key_of
+from onceql.model.objects import Definition, Definitions, Key, Table, key_of
+
+
+@dataclass(frozen=True)
+class Insert:
+    """Of a streaming or a batch job."""
+
+    place: Place
+    sink: Table
+    selected: tuple[str, ...]  # the name that its query has for each column that the sink takes
 
 
 @dataclass(frozen=True)
@@ -15,6 +24,8 @@ class Resolution:
     jobs: tuple[Job, ...]  # the streaming ones
     places: Mapping[Key, Place] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
+    inserts: tuple[Insert, ...] = ()
+    advice: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the planner's warnings, by job
 
     def place_of(self, declared: Definition | Job) -> Place | None:
         key = ("job", Name(declared.name)) if isinstance(declared, Job) else key_of(declared.kind, declared.name)

@@ -1,5 +1,6 @@
-"""The jars that a project brings itself."""
+"""Jars that are named by their paths."""
 
+import zipfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -17,13 +18,22 @@ def jar_path(written: str, root: Path) -> Path:
     path = root / (written.removeprefix("file:").removeprefix("//") if url.scheme else written)
     if not path.is_file():
         raise error("jar", f"There is no jar {written}.", "name it by its path from the project's folder.")
+    if not zipfile.is_zipfile(path):
+        raise error("jar", f"{written} is no jar.", "build or download it again. If it is in Git LFS, pull it.")
     return path
 
 
 def with_absolute_jars(statement: Statement, root: Path) -> Statement:
-    """For ADD JAR and CREATE FUNCTION … USING JAR."""
-    for index, token in enumerate(statement.tokens):
-        if token.kind == "string" and index and statement.has("JAR", index - 1):
-            with located(statement.place(index)):
-                statement = statement.splice(index, index + 1, literal(str(jar_path(token.value, root))))
+    for index in jars_in(statement):
+        with located(statement.place(index)):
+            statement = statement.splice(index, index + 1, literal(str(jar_path(statement.tokens[index].value, root))))
     return statement
+
+
+def jars_in(statement: Statement) -> list[int]:
+    """The literals of ADD JAR and CREATE FUNCTION … USING JAR."""
+    return [
+        at
+        for at, token in enumerate(statement.tokens)
+        if token.kind == "string" and at and statement.has("JAR", at - 1)
+    ]

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
 
-from onceql.model.findings import Finding, OnceqlError
+from onceql.model.findings import Finding, OnceqlError, Patch
 from onceql.project.source import Source
 from onceql.project.statement import Statement, Token
 
@@ -24,13 +24,14 @@ _TOKEN = re.compile(
       | \Z )""",
     re.VERBOSE | re.DOTALL,
 )
+_COMMENT = re.compile(r"(?:--|//)[^\n]*|/\*.*?\*/", re.DOTALL)
 _LOOKALIKES = {"‘": "'", "’": "'", "“": "'", "”": "'", "。": ".", "、": ",", "【": "[", "】": "]", "–": "-", "−": "-"}
 _UNCLOSED = {"'": "string literal", "`": "quoted name", "/*": "comment"}
 
 
 def split(source: Source, findings: list[Finding]) -> Iterator[Statement]:
     tokens: list[Token] = []
-    broken = False
+    broken = in_curly_quotes = False
     for match in _TOKEN.finditer(source.text):
         kind = match.lastgroup
         if kind == "gap":
@@ -41,16 +42,16 @@ def split(source: Source, findings: list[Finding]) -> Iterator[Statement]:
             findings.append(Finding("syntax", f"This {_UNCLOSED[text]} never ends.", fix, source.place(start)))
             broken = True
             break
-        if kind == "symbol" and (plain := _ascii_twin(text)):
+        if kind == "symbol" and (plain := _ascii_twin(text)) and (plain in "'`" or not in_curly_quotes):
             message = f"`{text}` looks like `{plain}`, but Flink reads only the ASCII character."
-            findings.append(Finding("full-width", message, f"type `{plain}` instead.", source.place(start)))
-            text, broken = plain, broken or plain in "'`"
+            fix, patches = f"type `{plain}` instead.", (Patch(start, end, plain),)
+            findings.append(Finding("full-width", message, fix, source.place(start), patches=patches))
+            text, broken, in_curly_quotes = plain, broken or plain in "'`", in_curly_quotes != (plain in "'`")
         if kind == "string" and text[0] != "'":
             text = f"'{unescape_unicode(text[3:-1])}'"
         token = Token(kind, text, start, end, _gap(match["gap"]) if tokens else "")  # type: ignore[arg-type]
         if unended := _lacks_semicolon(tokens, token):
-            place = source.place(tokens[-1].end - 1)
-            findings.append(Finding("syntax", "This statement runs on into the next.", "end it with `;`.", place))
+            findings.append(_runs_on(source, tokens[-1]))
         if tokens and (unended or text == ";"):
             yield _statement(source, tokens, broken, findings)
             tokens, broken, token = [], False, token._replace(gap="")
@@ -58,6 +59,11 @@ def split(source: Source, findings: list[Finding]) -> Iterator[Statement]:
             tokens.append(token)
     if tokens:
         yield _statement(source, tokens, broken, findings)
+
+
+def comments(text: str) -> Iterator[re.Match[str]]:
+    for match in _TOKEN.finditer(text):
+        yield from _COMMENT.finditer(text, *match.span("gap"))
 
 
 def lex(sql: str, file: str = "<sql>") -> list[Statement]:
@@ -115,6 +121,11 @@ def _lacks_semicolon(tokens: list[Token], token: Token) -> bool:
     """Whether a line starts a statement while one is open. Read as one, they would bring errors about both."""
     starts = token.text.upper() in ("CREATE", "INSERT") and "\n" in token.gap
     return starts and tokens[0].text.upper() not in ("EXECUTE", "EXPLAIN", "SHOW", "COMPILE")
+
+
+def _runs_on(source: Source, last: Token) -> Finding:
+    place, patch = source.place(last.end - 1), Patch(last.end, last.end, ";")
+    return Finding("syntax", "This statement runs on into the next.", "end it with `;`.", place, patches=(patch,))
 
 
 def _gap(text: str) -> str:

@@ -9,11 +9,12 @@ from onceql.model.findings import Finding, OnceqlError, Place, collected
 from onceql.model.names import Name, literal
 from onceql.model.objects import DEFAULT_CATALOG, Catalog, Options
 from onceql.project.declarations import Declaration, gather, suggest
+from onceql.project.jar_paths import jar_path, jars_in
 from onceql.project.lexer import lex, lex_one, split
 from onceql.project.options import as_dict, option_lists
 from onceql.project.script import Context, Script, Setting
 from onceql.project.settings import LOCAL, Settings
-from onceql.project.source import SETTINGS_FILE, read_source, sql_files
+from onceql.project.source import SETTINGS_FILE, Source, project_files, read_source
 from onceql.project.statement import Statement
 from onceql.project.syntax import ddl_of, in_quoted_form, module_of, unwrap_statement_sets
 from onceql.project.variables import Variables, variable_values
@@ -28,6 +29,7 @@ class Project:
     in_cycles: set[Name]
     scripts: list[Script]
     findings: list[Finding]
+    sources: Mapping[str, Source]  # of the files that hold statements
 
     @property
     def jobs(self) -> list[Script]:
@@ -36,6 +38,16 @@ class Project:
     @property
     def statements(self) -> Iterator[Statement]:
         return (each.statement for script in self.scripts for each in (*script.objects, *script.steps))
+
+    @property
+    def jars(self) -> dict[Path, Place]:
+        """Those that statements name, and that are there."""
+        found: dict[Path, Place] = {}
+        for statement in self.statements:
+            for at in jars_in(statement):
+                with suppress(OnceqlError):  # reported where the statement is resolved
+                    found.setdefault(jar_path(statement.tokens[at].value, self.root), statement.place(at))
+        return found
 
     @property
     def option_lists(self) -> Iterator[Options]:
@@ -51,9 +63,9 @@ def variables_of(root: Path, settings: Settings, environment: str, given: Mappin
 
 
 def start_context(settings: Settings, environment: str, variables: Variables, catalogs: Iterable[Catalog]) -> Context:
-    """The environment's `set` is read as SET statements, with their variables and secrets."""
+    """Each `set` of onceql.toml is read as SET statements, with their variables and secrets."""
     defaults, findings = {}, list[Finding]()
-    for key, value in settings.environment(environment).set.items():
+    for key, value in (settings.set | settings.environment(environment).set).items():
         filled = variables.fill(lex_one(f"SET {literal(key)} = {literal(value)}"), findings)
         defaults[key] = Setting(filled.tokens[-1].value, Place(SETTINGS_FILE))
     if findings:
@@ -64,11 +76,25 @@ def start_context(settings: Settings, environment: str, variables: Variables, ca
 def load(root: Path, settings: Settings, environment: str, variables: Variables) -> Project:
     """Reads on past errors, and lists them in `findings`."""
     findings: list[Finding] = []
-    files: dict[str, list[Statement]] = {}
-    for file in sql_files(root, settings.exclude):
+    sources = []
+    for file in project_files(root, settings.exclude):
         with collected(findings):
-            source = read_source(root, file, settings.encoding)
-            files[file] = [prepared(statement, variables, findings) for statement in split(source, findings)]
+            sources.append(read_source(root, file, settings.encoding))
+    return load_sources(root, settings, environment, variables, sources, findings)
+
+
+def load_sources(
+    root: Path,
+    settings: Settings,
+    environment: str,
+    variables: Variables,
+    sources: Iterable[Source],
+    findings: list[Finding],
+) -> Project:
+    files = {
+        source.file: [prepared(statement, variables, findings) for statement in split(source, findings)]
+        for source in sources
+    }
     return _assemble(root, settings, environment, variables, files, findings)
 
 
@@ -90,7 +116,9 @@ def _assemble(
     findings: list[Finding],
 ) -> Project:
     # USE CATALOG needs to know the default database of a catalog that a later file may declare.
-    start = start_context(settings, environment, variables, _catalogs(each for file in files.values() for each in file))
+    start = start_context(
+        settings, environment, variables, catalogs_in(each for file in files.values() for each in file)
+    )
     scripts = [Script(file, start) for file in files]
     for script in scripts:
         for statement, joins_previous in unwrap_statement_sets(files[script.file], findings):
@@ -105,7 +133,8 @@ def _assemble(
     findings.extend(_clashing_jobs([script for script in scripts if script.writes]))
     findings = _defer_run_variables(scripts, findings)
     findings = list(dict.fromkeys(findings))
-    return Project(root, settings, start, declarations, in_cycles, scripts, findings)
+    sources = {file: statements[0].source for file, statements in files.items() if statements}
+    return Project(root, settings, start, declarations, in_cycles, scripts, findings, sources)
 
 
 def prepared(statement: Statement, variables: Variables, findings: list[Finding]) -> Statement:
@@ -116,7 +145,7 @@ def prepared(statement: Statement, variables: Variables, findings: list[Finding]
     return replace(statement, broken=True)
 
 
-def _catalogs(statements: Iterable[Statement]) -> Iterator[Catalog]:
+def catalogs_in(statements: Iterable[Statement]) -> Iterator[Catalog]:
     for statement in statements:
         with suppress(OnceqlError):  # reported where the statement is read
             if statement.has("CREATE CATALOG") and (ddl := ddl_of(statement)):

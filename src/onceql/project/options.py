@@ -7,7 +7,7 @@ from onceql.model.endpoints import Redirect
 from onceql.model.findings import OnceqlError, error, located
 from onceql.model.names import literal
 from onceql.model.objects import Options
-from onceql.project.statement import Statement
+from onceql.project.statement import Statement, Token
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,20 @@ def redirected(statement: Statement, redirect: Redirect) -> Statement:
         with located(statement.place(options[0].key_at)):
             changed = redirect(as_dict(options))
         if changed != as_dict(options):
-            statement = statement.splice(options[0].key_at, options[-1].end, options_sql(changed))
+            statement = _with_options(statement, options[0].key_at, options[-1].end, changed)
     return statement
+
+
+def _with_options(statement: Statement, start: int, end: int, options: Options) -> Statement:
+    """As tokens, since the list may be read and changed once more."""
+    text = Token("string", "", statement.tokens[start].start, statement.tokens[end - 1].end, " ")
+    equals, comma = text._replace(kind="symbol", text="="), text._replace(kind="symbol", text=",", gap="")
+    tokens = [
+        token
+        for key, value in options.items()
+        for token in (text._replace(text=literal(key)), equals, text._replace(text=literal(value)), comma)
+    ]
+    return statement.of((*statement.tokens[:start], *tokens[:-1], *statement.tokens[end:]))
 
 
 def _options_from(statement: Statement, at: int) -> Iterator[Option]:

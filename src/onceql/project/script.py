@@ -51,6 +51,11 @@ class Context:
     def database_name(self, parts: Sequence[str]) -> Name:
         return self._folded(Name(*[self.scope.catalog, *parts][-2:]))
 
+    def name_of(self, ddl: Ddl) -> Name:
+        if ddl.kind == "catalog":
+            return Name(*ddl.parts)
+        return (self.database_name if ddl.kind == "database" else self.table_name)(ddl.parts)
+
     def after(self, statement: Statement) -> "Context | None":
         """The context that a USE, SET or RESET leaves; None for any other statement."""
         if statement.words[0] in ("SET", "RESET"):
@@ -76,7 +81,7 @@ class Context:
         return self.catalogs[name.catalog].fold(name) if name.catalog in self.catalogs else name
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scoped:
     """A statement, with what was current where it stands."""
 
@@ -84,8 +89,13 @@ class Scoped:
     context: Context
 
     @cached_property
+    def all_references(self) -> list[tuple[Name, Reference]]:
+        return [(self.context.table_name(each.parts), each) for each in references(self.statement)]
+
+    @cached_property
     def references(self) -> dict[Name, Reference]:
-        return {self.context.table_name(each.parts): each for each in reversed(list(references(self.statement)))}
+        """The first to each."""
+        return dict(reversed(self.all_references))
 
 
 @dataclass(frozen=True)
@@ -97,6 +107,11 @@ class ScriptStep(Scoped):
     @property
     def writes(self) -> bool:
         return self.kind in ("insert", "modify")
+
+    @property
+    def target(self) -> Name:
+        """The table that an INSERT writes."""
+        return self.all_references[0][0]
 
     @property
     def place(self) -> Place:
@@ -151,6 +166,10 @@ class Script:
         return any(step.context.batch for step in self.writes)
 
     @property
+    def job_options(self) -> Options:
+        return self.writes[0].context.options
+
+    @property
     def job_name(self) -> str:
         return self.writes[0].context.options.get("pipeline.name") or PurePosixPath(self.file).stem
 
@@ -166,15 +185,14 @@ class Script:
             self.steps.append(ScriptStep(statement, self.context, step_kind(statement), None, joins_previous))
 
     def _read_ddl(self, statement: Statement, ddl: Ddl) -> None:
-        if ddl.kind == "catalog":
-            name = Name(*ddl.parts)
-        else:
-            name = (self.context.database_name if ddl.kind == "database" else self.context.table_name)(ddl.parts)
+        name = self.context.name_of(ddl)
         if ddl.temporary and ddl.kind not in ("catalog", "database"):
             self.steps.append(ScriptStep(statement, self.context, ddl.kind, None if ddl.kind == "function" else name))
             return
         self.objects.append(ObjectStatement(statement, self.context, ddl, name, self.steps, len(self.steps)))
         if ddl.verb == "CREATE" and ddl.kind == "table" and (query := query_start(statement)):
             # CREATE TABLE … AS declares the table, and is the INSERT that fills it.
-            insert = statement.splice(ddl.name_end, query).splice(0, ddl.name_start, "INSERT INTO")
+            first = statement.tokens[0]
+            words = (first._replace(text="INSERT"), first._replace(text="INTO", gap=" "))
+            insert = statement.of((*words, *statement.tokens[ddl.name_start : ddl.name_end], *statement.tokens[query:]))
             self.steps.append(ScriptStep(insert, self.context, "insert"))

@@ -4,8 +4,9 @@ import codecs
 import re
 import tomllib
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator
 from pydantic_core import ErrorDetails
@@ -14,6 +15,7 @@ from onceql.model.findings import Finding, OnceqlError, Place, did_you_mean, err
 from onceql.project.source import SETTINGS_FILE, Source, read_source
 
 LOCAL = "local"
+M = TypeVar("M", bound=BaseModel)
 
 
 def _flattened(table: Any) -> Any:
@@ -31,45 +33,51 @@ def _flattened(table: Any) -> Any:
     return dict(pairs("", table)) if isinstance(table, dict) else table
 
 
-_Strings = Annotated[dict[str, str], BeforeValidator(_flattened)]
+Strings = Annotated[dict[str, str], BeforeValidator(_flattened)]
 
 
-class _Section(BaseModel):
+class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Gravitino(_Section):
+class Gravitino(Section):
     uri: str
     metalake: str
 
 
-class Environment(_Section):
+class Environment(Section):
     flink: str | None = None
     state: str | None = None
     savepoints: str | None = None
     store_secrets: bool = False
     gravitino: Gravitino | None = None
-    vars: _Strings = {}
-    set: _Strings = {}
+    vars: Strings = {}
+    set: Strings = {}
 
 
-class Placement(_Section):
+class Placement(Section):
     catalog: str
     allow: list[str]
 
 
-class Policy(_Section):
+class Policy(Section):
     placement: list[Placement] = []
+    qualified_names: bool = False
+    comments: list[Literal["database", "table", "view", "column"]] = []
+    names: dict[Literal["catalog", "database", "table", "view", "function", "column", "job"], re.Pattern[str]] = {}
 
 
-class Settings(_Section):
+class Settings(Section):
     name: str | None = None
     encoding: str = "utf-8"
     exclude: list[str] = []
     jars: list[str] = []
+    self_contained: list[str] = []
     maven_mirror: str | None = None
     secrets: list[str] = []
+    set: Strings = {}
     env: dict[str, Environment] = {}
+    rules: dict[str, Literal["error", "warning", "off"]] = {}
     policy: Policy = Policy()
 
     @field_validator("encoding")
@@ -96,18 +104,30 @@ class Settings(_Section):
 
 
 def read_settings(root: Path) -> Settings:
-    if not (root / SETTINGS_FILE).exists():
-        return Settings()
-    source = read_source(root, SETTINGS_FILE)
+    return read_toml(root, SETTINGS_FILE, Settings) if (root / SETTINGS_FILE).exists() else Settings()
+
+
+def read_toml(root: Path, file: str, model: type[M]) -> M:
+    source = read_source(root, file)
     try:
-        return Settings.model_validate(tomllib.loads(source.text))
+        return model.model_validate(tomllib.loads(source.text, parse_float=Decimal))
     except tomllib.TOMLDecodeError as fault:
         reason, _, where = str(fault).rpartition(" (at ")
         line, column = map(int, re.findall(r"\d+", where) or (source.text.rstrip().count("\n") + 1, 1))
-        fix = "mend the line; text goes in straight quotes."
-        raise error("settings", f"This is not TOML: {reason}.", fix, Place(SETTINGS_FILE, line, column)) from fault
+        raise error(
+            "settings", f"This is not TOML: {reason}.", _cure(source, line), Place(file, line, column)
+        ) from fault
     except ValidationError as fault:
         raise OnceqlError(*(_finding(source, details) for details in fault.errors())) from fault
+
+
+def _cure(source: Source, line: int) -> str:
+    text = source.text.split("\n")[line - 1]
+    if "\\" in text:
+        return "write a path with `/`, or put text that holds a backslash in single quotes."
+    if odd := re.search(r"[^\w -~\t]", text):
+        return f"the line holds U+{ord(odd[0]):04X}; outside text, type plain spaces and straight ASCII punctuation."
+    return "mend the line; text goes in straight quotes."
 
 
 def _finding(source: Source, details: ErrorDetails) -> Finding:
@@ -116,11 +136,11 @@ def _finding(source: Source, details: ErrorDetails) -> Finding:
     for part in path:  # tomllib keeps no positions: look for each part of the key after the one before
         if match := re.compile(rf"(?m)^[^#\n]*?\b({re.escape(part)})\b").search(source.text, offset):
             offset = source.text.rfind("\n", 0, match.end()) + 1
-    place = Place(SETTINGS_FILE, source.place(offset).line)  # without the line's text, which may hold a password
+    place = Place(source.file, source.place(offset).line)  # without the line's text, which may hold a password
     key = ".".join(path)
     if details["type"] == "extra_forbidden":
-        known = [field for section in _Section.__subclasses__() for field in section.model_fields if field != path[-1]]
+        known = [field for section in Section.__subclasses__() for field in section.model_fields if field != path[-1]]
         fix = did_you_mean(path[-1], known) or "remove it, or move it to the section that it belongs in."
         return Finding("settings", f"There is no setting `{key}`.", fix, place)
     reason = details["msg"].removeprefix("Value error, ")
-    return Finding("settings", f"`{key}`: {reason}.", "correct it; docs/projects.md lists the settings.", place)
+    return Finding("settings", f"`{key}`: {reason}.", "correct it; the manual lists the settings.", place)

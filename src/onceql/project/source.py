@@ -2,18 +2,20 @@
 
 import codecs
 import re
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+import shutil
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 
-from onceql.model.findings import Place, error
+from onceql.model.findings import Patch, Place, error
 from onceql.model.secrets import starred
 
 MAX_FILE_BYTES = 4 * 2**20
 SETTINGS_FILE = "onceql.toml"
+_BOM = "\ufeff"
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,9 @@ class Source:
         start, end = self._line_starts[line - 1 : line + 1]
         return Place(self.file, line, offset - start + 1, width, self._shown_text[start : end - 1])
 
+    def offset(self, line: int, column: int = 1) -> int:
+        return self._line_starts[line - 1] + column - 1
+
     @cached_property
     def _shown_text(self) -> str:
         return starred(self.text)
@@ -37,6 +42,57 @@ class Source:
 
 def read_source(root: Path, file: str, encoding: str = "utf-8") -> Source:
     """A byte order mark outranks `encoding`. Line ends become LF, so that no checkout differs from another."""
+    content = _content(root, file)
+    codec = _codec(content, encoding)
+    fix = "save it as UTF-8"
+    if not codec.startswith("utf"):
+        fix = f"save it as {codec}, which `encoding` names, or as UTF-8 with a byte order mark"
+    elif file != SETTINGS_FILE:
+        fix += f', or name its encoding in {SETTINGS_FILE}, as in `encoding = "gbk"`'
+    try:
+        text = content.decode(codec)
+    except UnicodeDecodeError as fault:
+        place = Place(file, content.count(b"\n", 0, fault.start) + 1)
+        raise error("encoding", f"{file} is not {codec.upper()} text.", f"{fix}.", place) from fault
+    if "\0" in text:
+        message = f"{file} holds NUL characters, as UTF-32 or unmarked UTF-16 would."
+        raise error("encoding", message, f"{fix}.", Place(file))
+    return Source(file, re.sub("\r\n?", "\n", text.removeprefix(_BOM)))
+
+
+def patched(text: str, patches: Iterable[Patch]) -> str:
+    pieces, done = [], 0
+    for patch in sorted(patches):
+        pieces += [text[done : patch.start], patch.text]
+        done = patch.end
+    return "".join((*pieces, text[done:]))
+
+
+def patch_file(root: Path, file: str, encoding: str, patches: Iterable[Patch]) -> None:
+    """Every other byte stays: the encoding, the byte order mark and each line end."""
+    content = _content(root, file)
+    codec = _codec(content, encoding)
+    text = content.decode(codec)
+    crlfs = [match.start() - earlier for earlier, match in enumerate(re.finditer("\r\n", text))]
+
+    def in_text(offset: int) -> int:
+        offset += text.startswith(_BOM)
+        return offset + bisect_left(crlfs, offset)
+
+    pieces, done, bytes_done = [], 0, 0
+    for patch in sorted(patches):
+        start, end = in_text(patch.start), in_text(patch.end)
+        kept = len(text[done:start].encode(codec))
+        pieces += [content[bytes_done : bytes_done + kept], patch.text.encode(codec)]
+        done, bytes_done = end, bytes_done + kept + len(text[start:end].encode(codec))
+    path = (root / file).resolve()
+    partial = path.with_name(f".{path.name}.part")
+    partial.write_bytes(b"".join((*pieces, content[bytes_done:])))
+    shutil.copymode(path, partial)
+    partial.replace(path)
+
+
+def _content(root: Path, file: str) -> bytes:
     try:
         with (root / file).open("rb") as stream:
             content = stream.read(MAX_FILE_BYTES + 1)
@@ -45,27 +101,15 @@ def read_source(root: Path, file: str, encoding: str = "utf-8") -> Source:
     if len(content) > MAX_FILE_BYTES:
         message = f"{file} is over the limit of {MAX_FILE_BYTES >> 20} MiB."
         raise error("limit", message, f"split it, or list it under `exclude` in {SETTINGS_FILE}.", Place(file))
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif content.startswith(codecs.BOM_UTF8):
-        encoding = "utf-8-sig"
-    fix = "save it as UTF-8"
-    if not encoding.startswith("utf"):
-        fix = f"save it as {encoding}, which `encoding` names, or as UTF-8 with a byte order mark"
-    elif file.lower().endswith(".sql"):
-        fix += f', or name its encoding in {SETTINGS_FILE}, as in `encoding = "gbk"`'
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as fault:
-        place = Place(file, content.count(b"\n", 0, fault.start) + 1)
-        raise error("encoding", f"{file} is not {encoding.upper()} text.", f"{fix}.", place) from fault
-    if "\0" in text:
-        message = f"{file} holds NUL characters, as UTF-32 or unmarked UTF-16 would."
-        raise error("encoding", message, f"{fix}.", Place(file))
-    return Source(file, re.sub("\r\n?", "\n", text))
+    return content
 
 
-def sql_files(root: Path, exclude: Sequence[str]) -> list[str]:
+def _codec(content: bytes, encoding: str) -> str:
+    marked = (each for each in ("utf-8", "utf-16-le", "utf-16-be") if content.startswith(_BOM.encode(each)))
+    return next(marked, codecs.lookup(encoding).name.removesuffix("-sig"))
+
+
+def project_files(root: Path, exclude: Sequence[str], endings: tuple[str, ...] = (".sql",)) -> list[str]:
     """In path order. Hidden files, virtual environments and other projects are not ours."""
 
     def ours(path: Path) -> bool:
@@ -79,7 +123,7 @@ def sql_files(root: Path, exclude: Sequence[str]) -> list[str]:
     def walk(folder: Path, above: frozenset[Path]) -> Iterator[str]:
         for path in filter(ours, sorted(folder.iterdir())):
             if not path.is_dir():
-                if path.suffix.lower() == ".sql":
+                if path.name.lower().endswith(endings):
                     yield path.relative_to(root).as_posix()
             elif (real := path.resolve()) not in above:  # a link may lead in a circle
                 yield from walk(path, above | {real})

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from onceql.model.findings import Place
+from onceql.model.findings import Patch, Place
 from onceql.project.source import Source
 
 
@@ -84,6 +84,13 @@ class Statement:
         first = self.tokens[min(start, len(self.tokens) - 1)]
         last = self.tokens[min(end or 0, len(self.tokens)) - 1] if end and end > start else first
         return self.source.place(first.start, last.end - first.start)
+
+    def patch(self, start: int, end: int, text: str) -> tuple[Patch, ...]:
+        """Of the file, for these tokens. There is none if they are not as typed, as with a variable's value."""
+        tokens = self.tokens[start:end]
+        if any(self.source.text[token.start : token.end] != token.text for token in tokens):
+            return ()
+        return (Patch(tokens[0].start, tokens[-1].end, text),)
 
     def index_at(self, line: int, column: int) -> int:
         """The token at a position in `sql` as Java counts it, in UTF-16 units."""

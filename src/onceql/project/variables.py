@@ -19,7 +19,7 @@ from onceql.project.options import option_lists
 from onceql.project.source import SETTINGS_FILE, read_source
 from onceql.project.statement import Statement, Token
 
-_VARIABLE = re.compile(r"\$(\$?)\{([\w.-]+)}")  # `$${NAME}` is the text `${NAME}`
+VARIABLE = re.compile(r"\$(\$?)\{([\w.-]+)}")  # `$${NAME}` is the text `${NAME}`
 _WHERE_TO_SET = "set it under `vars` in onceql.toml, in the process environment or in .env."
 _BARE_VALUE = re.compile(r"-?[\w.]+")
 
@@ -45,7 +45,7 @@ class Variables:
         self.secrets = Secrets(self._set_aside)
 
     def fill(self, statement: Statement, findings: list[Finding]) -> Statement:
-        keys = _keys_by_token(statement)
+        keys = keys_by_token(statement)
         statement = _without_literal_secrets(statement, keys, findings)
         if "${" not in statement.sql:
             return statement
@@ -58,6 +58,9 @@ class Variables:
         findings.extend(errors)
         return replace(statement, tokens=tuple(tokens), broken=statement.broken or bool(errors))
 
+    def value_of(self, name: str) -> str | None:
+        return self._values.get(name)
+
     def in_setting(self, text: str) -> str:
         """For an address in onceql.toml."""
 
@@ -67,7 +70,7 @@ class Variables:
             in_password = any(start <= match.start() < end for start, end in secret_spans("", text))
             return quote(self._values[match[2]], safe="") if in_password else self._values[match[2]]
 
-        return _VARIABLE.sub(value_of, text)
+        return VARIABLE.sub(value_of, text)
 
     def secrets_named(self, names: Iterable[str]) -> Secrets:
         """Also those of a snapshot, which the project may no longer mention."""
@@ -105,7 +108,7 @@ class Variables:
                 return value
             return match[0]
 
-        text = _VARIABLE.sub(value_of, token.value)
+        text = VARIABLE.sub(value_of, token.value)
         return [token] if text == token.value else list(_tokens_for(text, token))
 
     def _hidden(self, name: str, value: str, whole: bool) -> str:
@@ -151,7 +154,7 @@ def _without_literal_secrets(statement: Statement, keys: Mapping[int, str], find
     return statement.of(tokens)
 
 
-def _keys_by_token(statement: Statement) -> dict[int, str]:
+def keys_by_token(statement: Statement) -> dict[int, str]:
     """The option or setting that each token is the value of."""
     if statement.has("SET") and len(statement.tokens) == 4:
         return {3: statement.tokens[1].value}

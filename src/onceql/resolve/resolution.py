@@ -1,4 +1,5 @@
 from onceql.catalogs.stand_in import StandIn
+from onceql.jars.project_jars import ProjectJars
 from onceql.model.findings import Finding, collected, located
 from onceql.model.names import Name
 from onceql.model.objects import Definitions, Options
@@ -8,7 +9,7 @@ from onceql.resolve.declarations import DeclarationResolver
 from onceql.resolve.scripts import ScriptResolver, validate_setting
 
 
-def resolve(project: Project, stand_in: StandIn, job_defaults: Options) -> Resolution:
+def resolve(project: Project, stand_in: StandIn, job_defaults: Options, jars: ProjectJars) -> Resolution:
     """Goes on past errors, and leaves out only what depends on them."""
     findings: list[Finding] = []
     declarations = DeclarationResolver(project, stand_in, findings)
@@ -16,7 +17,8 @@ def resolve(project: Project, stand_in: StandIn, job_defaults: Options) -> Resol
     for key, setting in project.start.defaults.items():
         with collected(findings), located(setting.place):
             validate_setting(key, setting.value)
-    scripts = ScriptResolver(project, stand_in, declarations, job_defaults)
+    scripts = ScriptResolver(project, stand_in, declarations, job_defaults, jars)
     jobs = [job for script in project.scripts if (job := scripts.resolve(script, findings))]
     places = declarations.places | {("job", Name(job.job_name)): job.writes[0].place for job in project.jobs}
-    return Resolution(Definitions.of(list(declarations.resolved.values())), tuple(jobs), places, tuple(findings))
+    definitions = Definitions.of(declarations.resolved.values())
+    return Resolution(definitions, tuple(jobs), places, tuple(findings), tuple(scripts.inserts), scripts.advice)

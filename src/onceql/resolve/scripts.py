@@ -1,22 +1,23 @@
 """Plans what each file runs: its temporary objects, its queries and its job."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from onceql.catalogs.stand_in import StandIn
 from onceql.flink import settings as flink_settings
+from onceql.flink.advice import advice_on
+from onceql.flink.definitions import selected_by, sink_of
 from onceql.flink.errors import shown_at
 from onceql.flink.planner import CompiledJob
 from onceql.flink.scratch import validate_options
 from onceql.flink.session import Session
-from onceql.jars.bundles import bundles_for, jars_of
+from onceql.jars.bundles import bundles_for
+from onceql.jars.project_jars import ProjectJars
 from onceql.model.findings import Finding, OnceqlError, collected, error, located
 from onceql.model.jobs import Job, TableUse
 from onceql.model.names import Name
 from onceql.model.objects import Options
-from onceql.project.jar_paths import jar_path
+from onceql.model.resolution import Insert
 from onceql.project.loader import Project
 from onceql.project.script import Script, ScriptStep
 from onceql.project.syntax import module_of, statement_name
@@ -24,8 +25,13 @@ from onceql.resolve.declarations import DeclarationResolver
 
 
 class ScriptResolver:
-    def __init__(self, project: Project, stand_in: StandIn, declared: DeclarationResolver, defaults: Options) -> None:
-        self._project, self._stand_in, self._declared, self._defaults = project, stand_in, declared, defaults
+    def __init__(
+        self, project: Project, stand_in: StandIn, declared: DeclarationResolver, defaults: Options, jars: ProjectJars
+    ) -> None:
+        self._project, self._stand_in, self._declared = project, stand_in, declared
+        self._defaults, self._jars = defaults, jars
+        self.inserts: list[Insert] = []
+        self.advice: dict[str, tuple[str, ...]] = {}
 
     def resolve(self, script: Script, findings: list[Finding]) -> Job | None:
         """The file's streaming job, if it has one and nothing is wrong with it."""
@@ -95,6 +101,8 @@ class ScriptResolver:
                 raise error("statement", message, fix, step.statement.place())
             if step.kind == "table" and step.defines and step.statement.has("CREATE"):
                 validate_options(session, step.defines)
+            if step.kind == "insert" and (sink := sink_of(operation)):
+                self.inserts.append(Insert(step.place, sink, selected_by(operation)))
             if step.kind == "insert" and batch:
                 session.translate(operation)
         return operation
@@ -104,9 +112,11 @@ class ScriptResolver:
         compiled.operators("")  # connectors and code generation find some faults only now
         uses = self._stand_in.as_declared(tuple(self._uses(compiled)))
         steps = tuple(step.stored for step in script.steps if step.kind != "query")
-        own = dict(self._own_jars(session))
-        jars = dict(self._pinned_jars(script, uses)) | own
-        return Job(script.job_name, steps, settings, jars, self._stand_in.as_declared(compiled.plan), uses, own)
+        own = self._jars.hashes(session.jars)
+        jars = dict(self._bundled_jars(script, uses)) | own
+        job = Job(script.job_name, steps, settings, jars, self._stand_in.as_declared(compiled.plan), uses, own)
+        self.advice[job.name] = advice_on(session, inserts, job)
+        return job
 
     def _uses(self, compiled: CompiledJob) -> Iterator[TableUse]:
         for use in compiled.uses:
@@ -116,16 +126,11 @@ class ScriptResolver:
                 else replace(use, table=self._stand_in[use.table.name].without_bookkeeping(use.table))
             )
 
-    def _pinned_jars(self, script: Script, uses: tuple[TableUse, ...]) -> Iterator[tuple[str, str]]:
+    def _bundled_jars(self, script: Script, uses: tuple[TableUse, ...]) -> Iterator[tuple[str, str]]:
         catalogs = self._project.start.catalogs
         options = [use.table.options if use.table.generic else catalogs[use.table.name.catalog].options for use in uses]
         options += [module for step in script.steps for module in module_of(step.statement)]
-        yield from ((jar.path, jar.sha256) for jar in jars_of(bundles_for(options)))
-
-    def _own_jars(self, session: Session) -> Iterator[tuple[str, str]]:
-        root = self._project.root
-        for path in (*session.jars, *(jar_path(jar, root) for jar in self._project.settings.jars)):
-            yield (path.relative_to(root) if path.is_relative_to(root) else path).as_posix(), _sha256(path)
+        yield from ((jar.path, jar.sha256) for jar in self._jars.cache.jars_of(bundles_for(options)))
 
 
 def _name(script: Script) -> str:
@@ -140,13 +145,5 @@ def validate_setting(key: str, value: str) -> None:
         )
     if key in ("pipeline.jars", "pipeline.classpaths"):
         raise error("setting", "A job's jars are recorded with it, and these would not be.", "use ADD JAR instead.")
-    if flink_settings.current_key(key) == flink_settings.CHECKPOINT_INTERVAL and not flink_settings.seconds(value):
-        message = "Without checkpoints a job can't be resumed, and Paimon, Hive and file sinks show no rows."
-        raise error("checkpoints-off", message, "remove this SET.")
     if flink_settings.current_key(key) == flink_settings.RESTORE_PATH:
         raise error("setting", "onceql chooses what a job is restored from.", "remove this SET.")
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()

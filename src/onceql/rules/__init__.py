@@ -1,12 +1,48 @@
 """What Flink would accept, and a user would regret. One file a rule."""
 
 from onceql.model.findings import Finding
-from onceql.model.resolution import Resolution
-from onceql.project.loader import Project
-from onceql.rules import idle_setting, paimon_materializer, placement, unknown_setting
+from onceql.rules import (
+    checkpoints_off,
+    crossed_columns,
+    idle_partitions,
+    idle_setting,
+    jar_changed,
+    jar_clash,
+    letter_case,
+    name_pattern,
+    no_start_offset,
+    non_deterministic,
+    null_rowtime,
+    option_value,
+    paimon_materializer,
+    partition_time_zone,
+    placement,
+    qualified_names,
+    required_comment,
+    unbounded_state,
+    unknown_option,
+    unknown_setting,
+    view_star,
+)
+from onceql.rules.severity import as_configured
+from onceql.rules.subject import Subject
 
-_RULES = (idle_setting, paimon_materializer, placement, unknown_setting)
+# No job that breaks one of these can run, so they have no severity to choose.
+_FATAL = (checkpoints_off, paimon_materializer)
+_ADVISORY = (
+    *(unknown_setting, idle_setting, unknown_option, option_value),
+    *(letter_case, view_star),
+    *(no_start_offset, idle_partitions, null_rowtime, partition_time_zone),
+    *(unbounded_state, non_deterministic, crossed_columns),
+    *(jar_clash, jar_changed),
+    *(placement, qualified_names, required_comment, name_pattern),
+)
+# The stand-in reports the last, as it reads a table back.
+CONFIGURABLE = (*(rule.__name__.rpartition(".")[2].replace("_", "-") for rule in _ADVISORY), "comment-lost")
 
 
-def findings_in(project: Project, resolution: Resolution) -> list[Finding]:
-    return [finding for rule in _RULES for finding in rule.check(project, resolution)]
+def findings_in(subject: Subject, advice: bool = True) -> list[Finding]:
+    """All of them, with those of loading and resolving. Without `advice`, only what keeps the project from running."""
+    found = [*subject.project.findings, *subject.resolution.findings]
+    found += [finding for rule in _FATAL + _ADVISORY * advice for finding in rule.check(subject)]
+    return as_configured(found, subject.project, CONFIGURABLE)

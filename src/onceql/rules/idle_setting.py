@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from onceql.model.findings import Finding
-from onceql.model.resolution import Resolution
-from onceql.project.loader import Project
+from onceql.rules.subject import Subject
 
 
-def check(project: Project, resolution: Resolution) -> Iterator[Finding]:
-    for job in project.jobs:
+def check(subject: Subject) -> Iterator[Finding]:
+    for job in subject.project.jobs:
         last_insert = job.writes[-1].place
         for key, setting in job.settings:
             if setting.place > last_insert and not key.startswith("sql-client."):

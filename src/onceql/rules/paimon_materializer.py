@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from onceql.model.findings import Finding
-from onceql.model.resolution import Resolution
-from onceql.project.loader import Project
+from onceql.rules.subject import Subject
 
 _FIX = (
     "make the table's primary key the key of the query's result. Or, if updates of one row can't overtake each other, "
@@ -12,12 +11,12 @@ _FIX = (
 )
 
 
-def check(project: Project, resolution: Resolution) -> Iterator[Finding]:
-    for job in resolution.jobs:
+def check(subject: Subject) -> Iterator[Finding]:
+    for job in subject.resolution.jobs:
         materializing = {node["id"] for node in job.plan["nodes"] if node.get("requireUpsertMaterialize")}
         for use in job.uses:
             if use.node in materializing and use.table.connector in ("", "paimon"):
                 message = (
                     f"Updates reach {use.table.name} under another key than its own, and Paimon won't reorder them."
                 )
-                yield Finding("paimon-materializer", message, _FIX, resolution.place_of(job))
+                yield Finding("paimon-materializer", message, _FIX, subject.resolution.place_of(job))

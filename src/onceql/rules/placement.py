@@ -3,18 +3,17 @@
 from collections.abc import Iterator
 
 from onceql.model.findings import Finding, Place, did_you_mean
-from onceql.model.resolution import Resolution
-from onceql.project.loader import Project
 from onceql.project.source import SETTINGS_FILE
+from onceql.rules.subject import Subject
 
 
-def check(project: Project, resolution: Resolution) -> Iterator[Finding]:
-    for policy in project.settings.policy.placement:
-        if policy.catalog not in project.start.catalogs:
+def check(subject: Subject) -> Iterator[Finding]:
+    for policy in subject.project.settings.policy.placement:
+        if policy.catalog not in subject.project.start.catalogs:
             message = f"The placement policy names a catalog `{policy.catalog}` that no file declares."
-            fix = did_you_mean(policy.catalog, project.start.catalogs) or "declare it, or remove the policy."
+            fix = did_you_mean(policy.catalog, subject.project.start.catalogs) or "declare it, or remove the policy."
             yield Finding("placement", message, fix, Place(SETTINGS_FILE))
-        for table in resolution.definitions.tables:
+        for table in subject.resolution.definitions.tables:
             connector = table.connector or "paimon"
             if table.name.catalog == policy.catalog and connector not in policy.allow:
                 message = (
@@ -23,4 +22,4 @@ def check(project: Project, resolution: Resolution) -> Iterator[Finding]:
                 fix = (
                     f"declare it in default_catalog, and write `default_catalog.default_database.{table.name.object}`."
                 )
-                yield Finding("placement", message, fix, resolution.place_of(table))
+                yield Finding("placement", message, fix, subject.resolution.place_of(table))

@@ -1,8 +1,10 @@
 """The rules of redirection. Whatever they don't know to be harmless is refused."""
 
+import hashlib
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from onceql.model.endpoints import ENDPOINTS, METASTORE_KEYS, is_redirected, metastore_of
@@ -22,10 +24,11 @@ _CLUSTER_SETTING = re.compile(
 )
 
 
-def servers_for(options: Options) -> Iterator[tuple[str, str]]:
+def servers_for(options: Options, self_contained: Collection[str] = ()) -> Iterator[tuple[str, str]]:
     """The kind and declared address of each server that these options need."""
-    if (connector := options.get("connector", "hive")) not in _CONNECTORS:
-        raise error("not-redirected", f"The sandbox has no stand-in for the {connector} connector.", _ELSEWHERE)
+    if (connector := options.get("connector", "hive")) not in (*_CONNECTORS, *self_contained):
+        fix = f"if it reaches no server, list it under `self_contained` in onceql.toml. Else {_ELSEWHERE}"
+        raise error("not-redirected", f"The sandbox has no stand-in for the {connector} connector.", fix)
     metastore = metastore_of(options)
     for key, value in options.items():
         if (key in METASTORE_KEYS and metastore is None) or (not is_redirected(key) and _is_address(key, value)):
@@ -57,6 +60,18 @@ def local_folder(files: Path, written: str) -> Path:
     )
     names = (top, *posixpath.normpath(path or "/").split("/"))
     return files.joinpath(*(re.sub(r"[^\w.=-]|^\.(?=\.?$)", lambda m: f"+{ord(m[0]):x}+", name) for name in names))
+
+
+def with_plain_path(folder: Path, links: Path) -> Path:
+    """A link to it, if a URI would escape its path. Paimon on files would put its tables under the escaped one."""
+    if re.fullmatch(r"[\w/.+=@',-]*", str(folder)):
+        return folder
+    link = links / hashlib.sha256(bytes(folder)).hexdigest()[:16]
+    for each in (folder, links):
+        each.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        link.symlink_to(folder)
+    return link
 
 
 def project_data(root: Path, written: str) -> Path | None:

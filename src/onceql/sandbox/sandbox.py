@@ -4,9 +4,10 @@ import json
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -19,7 +20,7 @@ from onceql.model.findings import OnceqlError, error
 from onceql.model.jobs import JobStatus
 from onceql.model.objects import Options, Table
 from onceql.model.progress import Progress
-from onceql.sandbox.redirect import harmless_settings, local_folder, project_data, servers_for
+from onceql.sandbox.redirect import harmless_settings, local_folder, project_data, servers_for, with_plain_path
 from onceql.sandbox.registry import Registry
 from onceql.sandbox.servers.files import read_json, write_json
 from onceql.sandbox.servers.flink import Flink
@@ -35,8 +36,11 @@ class Sandbox:
     redirects = True
     checkpoint_interval = "2 s"
 
-    def __init__(self, root: Path, folder: Path, jars: JarCache, progress: Progress) -> None:
+    def __init__(
+        self, root: Path, folder: Path, jars: JarCache, progress: Progress, self_contained: Collection[str] = ()
+    ) -> None:
         self._root, self._folder, self._jars, self._progress = root, folder, jars, progress
+        self._servers_for = partial(servers_for, self_contained=self_contained)
         self._registry = Registry(folder)
         self._checkpoints = folder / "checkpoints"
         self._ready: dict[Path, Server] = {}
@@ -45,7 +49,7 @@ class Sandbox:
 
     def start(self, option_lists: Iterable[Options], classpath: Sequence[Path]) -> None:
         """Bring up, side by side, Flink and the servers that these options name."""
-        needed = {endpoint for options in option_lists for endpoint in servers_for(options)}
+        needed = {endpoint for options in option_lists for endpoint in self._servers_for(options)}
         servers, flink = [self._server_for(*endpoint) for endpoint in sorted(needed)], self._flink(classpath)
         if flink.running():
             known = self._known_addresses()
@@ -140,7 +144,7 @@ class Sandbox:
 
     def admit(self, options: Options, settings: Options) -> None:
         """Raises for what can't be redirected, and starts nothing."""
-        list(servers_for(options))
+        list(self._servers_for(options))
         harmless_settings(settings)
 
     def admit_write(self, table: Table) -> None:
@@ -150,7 +154,7 @@ class Sandbox:
 
     def redirect(self, options: Options) -> dict[str, str]:
         """Starts the servers that it points to."""
-        servers = {kind: self._started(kind, endpoint) for kind, endpoint in servers_for(options)}
+        servers = {kind: self._started(kind, endpoint) for kind, endpoint in self._servers_for(options)}
         result = {
             key: value for key, value in options.items() if key not in METASTORE_KEYS and not is_access_option(key)
         }
@@ -158,8 +162,10 @@ class Sandbox:
             if (kind := ENDPOINTS.get(key)) in servers:
                 result[key] = servers[kind].address
             elif kind:
-                in_place = kind == "source-path" and project_data(self._root, value)
-                result[key] = f"file:{in_place or local_folder(self._folder / 'files', value)}"
+                in_place, files = kind == "source-path" and project_data(self._root, value), self._folder / "files"
+                if key == "warehouse":
+                    files = with_plain_path(files, self._jars.folder.with_name("links"))
+                result[key] = f"file:{in_place or local_folder(files, value)}"
         if "hbase" in servers:
             result["zookeeper.quorum"] = servers["hbase"].address
         if isinstance(metastore := servers.get("metastore"), Metastore):
@@ -180,7 +186,7 @@ class Sandbox:
         topics: dict[str, set[str]] = defaultdict(set)
         families: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
         for table in tables:
-            endpoints = dict(servers_for(table.options))
+            endpoints = dict(self._servers_for(table.options))
             if "kafka" in endpoints and "topic" in table.options:
                 topics[endpoints["kafka"]].update(topic.strip() for topic in table.options["topic"].split(";"))
             elif table.connector == "filesystem" and re.match(r"/|\w+:", path := table.options["path"]):

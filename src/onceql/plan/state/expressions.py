@@ -117,6 +117,14 @@ def field_names(row_type: str | Json) -> list[str]:
     return [each["name"] for each in row_type["fields"]]
 
 
+def field_types(row_type: str | Json) -> list[str]:
+    """Their roots, such as DECIMAL."""
+    if isinstance(row_type, str):
+        return [each.root for _, each in parse_type(row_type).fields]
+    types = (each["fieldType"] for each in row_type["fields"])
+    return [parse_type(each).root if isinstance(each, str) else each["type"] for each in types]
+
+
 def nullable_fields(row_type: str | Json) -> list[bool]:
     if isinstance(row_type, str):
         return [each.nullable for _, each in parse_type(row_type).fields]

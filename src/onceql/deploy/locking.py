@@ -1,0 +1,28 @@
+"""`lock`."""
+
+from onceql.deploy.environment import Environment
+from onceql.flink.settings import NEWEST_TUNING
+from onceql.jars.bundles import bundles_for, shipped
+from onceql.jars.lock import Lock, write_lock
+from onceql.project.jar_paths import jar_path
+
+
+def lock_project(environment: Environment, upgrade: bool) -> Lock:
+    """What is pinned stays so, unless `upgrade` is set. The project's own files are pinned as they are now."""
+    from onceql.jars.maven import resolve_coordinate  # slow to import
+
+    root, own = environment.root, environment.own_jars
+    project = environment.project()
+    old = Lock() if upgrade else own.lock
+    files = (*project.jars, *(jar_path(each, root) for each in own.paths))
+    with environment.progress.step("Looking up jars"):
+        maven = {each: old.maven.get(each) or resolve_coordinate(each, own.cache) for each in own.coordinates}
+    lock = Lock(
+        tuning=old.tuning or NEWEST_TUNING,
+        files={own.label(path): own.sha256(path) for path in files},
+        # A file with a slip in it may hide a connector for now, and must not cost that its pin.
+        connectors={each: shipped()[each] for each in bundles_for(project.option_lists)} | old.connectors,
+        maven=maven,
+    )
+    write_lock(root, lock)
+    return lock

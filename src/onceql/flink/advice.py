@@ -1,0 +1,24 @@
+"""The planner's own warnings about a streaming job."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from onceql.flink.jvm import Java
+from onceql.flink.session import Session
+from onceql.model.jobs import Job
+
+# Asking means planning again, so we ask only about a plan that has updates, and something that may give another value.
+_UPDATES = re.compile(r"stream-exec-(\w+-)?(group-aggregate|join|rank|deduplicate|changelog-normalize)")
+_VOLATILE = re.compile(
+    r"\$(NOW|RAND\w*|UUID|CURRENT_\w+|LOCALTIME\w*|UNIX_TIMESTAMP|PROCTIME\w*)\$"
+    r'|"(class|catalogName|systemName)":|lookup-join|ReadingMetadata'
+)
+
+
+def advice_on(session: Session, inserts: Sequence[Java], job: Job) -> tuple[str, ...]:
+    plan = json.dumps(job.plan)
+    if not (_VOLATILE.search(plan) and (_UPDATES.search(plan) or any(use.updates for use in job.uses))):
+        return ()
+    text = session.explain(inserts, "PLAN_ADVICE").partition("== Optimized Execution Plan")[0]
+    return tuple(dict.fromkeys(re.findall(r"(?m)^advice\[\d+]: \[WARNING] (.*)", text)))

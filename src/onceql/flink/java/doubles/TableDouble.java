@@ -1,0 +1,143 @@
+package onceql;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.apache.flink.configuration.ConfigOption;
+import org.apache.flink.streaming.api.functions.sink.SinkFunction;
+import org.apache.flink.streaming.api.functions.source.SourceFunction;
+import org.apache.flink.table.connector.ChangelogMode;
+import org.apache.flink.table.connector.sink.DynamicTableSink;
+import org.apache.flink.table.connector.sink.SinkFunctionProvider;
+import org.apache.flink.table.connector.sink.abilities.SupportsOverwrite;
+import org.apache.flink.table.connector.sink.abilities.SupportsPartitioning;
+import org.apache.flink.table.connector.source.DynamicTableSource;
+import org.apache.flink.table.connector.source.LookupTableSource;
+import org.apache.flink.table.connector.source.ScanTableSource;
+import org.apache.flink.table.connector.source.SourceFunctionProvider;
+import org.apache.flink.table.connector.source.lookup.LookupFunctionProvider;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.factories.DynamicTableFactory;
+import org.apache.flink.table.factories.DynamicTableSinkFactory;
+import org.apache.flink.table.factories.DynamicTableSourceFactory;
+import org.apache.flink.table.functions.LookupFunction;
+import org.apache.flink.table.runtime.typeutils.RowDataSerializer;
+import org.apache.flink.table.types.logical.RowType;
+
+/** The connector that stands in for every table in `onceql test`. Its rows are lists in the JVM that runs the job. */
+public final class TableDouble implements DynamicTableSourceFactory, DynamicTableSinkFactory {
+    /** By the table's `id` option: what a scan gives, what a lookup sees, and what was written. */
+    public static final Map<String, List<RowData>> CHANGES = new ConcurrentHashMap<>();
+    public static final Map<String, List<RowData>> CONTENTS = new ConcurrentHashMap<>();
+    public static final Map<String, List<RowData>> WRITTEN = new ConcurrentHashMap<>();
+
+    @Override public String factoryIdentifier() { return "onceql-double"; }
+    @Override public Set<ConfigOption<?>> requiredOptions() { return Collections.emptySet(); }
+    @Override public Set<ConfigOption<?>> optionalOptions() { return Collections.emptySet(); }
+    @Override public DynamicTableSource createDynamicTableSource(Context table) { return new Source(table); }
+    @Override public DynamicTableSink createDynamicTableSink(Context table) { return new Sink(table); }
+
+    private static String idOf(Context table) {
+        return table.getCatalogTable().getOptions().get("id");
+    }
+
+    private static RowType typeOf(Context table) {
+        return (RowType) table.getPhysicalRowDataType().getLogicalType();
+    }
+
+    private static final class Source implements ScanTableSource, LookupTableSource {
+        private final DynamicTableFactory.Context table;
+
+        Source(DynamicTableFactory.Context table) { this.table = table; }
+
+        @Override public DynamicTableSource copy() { return this; }
+        @Override public String asSummaryString() { return "given rows"; }
+
+        @Override
+        public ChangelogMode getChangelogMode() {
+            if (!Boolean.parseBoolean(table.getCatalogTable().getOptions().get("updates"))) {
+                return ChangelogMode.insertOnly();
+            }
+            return table.getPrimaryKeyIndexes().length > 0 ? ChangelogMode.upsert() : ChangelogMode.all();
+        }
+
+        @Override
+        public ScanRuntimeProvider getScanRuntimeProvider(ScanContext context) {
+            return SourceFunctionProvider.of(new Scan(idOf(table)), true);
+        }
+
+        @Override
+        public LookupRuntimeProvider getLookupRuntimeProvider(LookupContext context) {
+            return LookupFunctionProvider.of(new Lookup(idOf(table), typeOf(table), context.getKeys()));
+        }
+    }
+
+    private static final class Scan implements SourceFunction<RowData> {
+        private final String id;
+
+        Scan(String id) { this.id = id; }
+
+        @Override public void run(SourceContext<RowData> out) { CHANGES.get(id).forEach(out::collect); }
+        @Override public void cancel() {}
+    }
+
+    public static final class Lookup extends LookupFunction {
+        private final String id;
+        private final RowType type;
+        private final int[][] keys;
+
+        Lookup(String id, RowType type, int[][] keys) {
+            this.id = id;
+            this.type = type;
+            this.keys = keys;
+        }
+
+        @Override
+        public Collection<RowData> lookup(RowData wanted) {
+            List<RowData> found = new ArrayList<>(CONTENTS.get(id));
+            for (int i = 0; i < keys.length; i++) {
+                RowData.FieldGetter column = RowData.createFieldGetter(type.getTypeAt(keys[i][0]), keys[i][0]);
+                Object key = RowData.createFieldGetter(type.getTypeAt(keys[i][0]), i).getFieldOrNull(wanted);
+                found.removeIf(row -> !Objects.deepEquals(column.getFieldOrNull(row), key));
+            }
+            return found;
+        }
+    }
+
+    private static final class Sink implements DynamicTableSink, SupportsOverwrite, SupportsPartitioning {
+        private final DynamicTableFactory.Context table;
+
+        Sink(DynamicTableFactory.Context table) { this.table = table; }
+
+        @Override public DynamicTableSink copy() { return this; }
+        @Override public String asSummaryString() { return "written rows"; }
+        @Override public ChangelogMode getChangelogMode(ChangelogMode requested) { return requested; }
+        @Override public void applyOverwrite(boolean overwrite) {}
+        @Override public void applyStaticPartition(Map<String, String> partition) {}
+
+        @Override
+        public SinkRuntimeProvider getSinkRuntimeProvider(DynamicTableSink.Context context) {
+            return SinkFunctionProvider.of(new Write(idOf(table), new RowDataSerializer(typeOf(table))));
+        }
+    }
+
+    private static final class Write implements SinkFunction<RowData> {
+        private final String id;
+        private final RowDataSerializer copier;
+
+        Write(String id, RowDataSerializer copier) {
+            this.id = id;
+            this.copier = copier;
+        }
+
+        @Override
+        public void invoke(RowData row, SinkFunction.Context context) {
+            WRITTEN.get(id).add(copier.copy(row));
+        }
+    }
+}

@@ -1,0 +1,142 @@
+"""The source columns behind each column of a query, from the planner's tree of it."""
+
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from onceql.flink.definitions import name_of, table_of
+from onceql.flink.errors import flink_errors
+from onceql.flink.jvm import Java
+from onceql.model.names import Name
+from onceql.model.objects import Table
+
+Origins: TypeAlias = frozenset[tuple[Name, str]]
+_NONE: Origins = frozenset()
+
+
+class Trace:
+    """Calcite's own `getColumnOrigins` knows neither Flink's nodes nor what a filter reads."""
+
+    def __init__(self, operation: Java) -> None:
+        """Of a parsed query or INSERT."""
+        self.tables: dict[Name, Table] = {}
+        self.deciding = _NONE
+        self._outer: list[tuple[list[str], list[Origins]]] = []  # the rows that a correlated part may refer to
+        self._scanned: Table | None = None
+        with flink_errors():
+            query = operation.getChild() if hasattr(operation, "getChild") else operation
+            self.columns = self._of(query.getCalciteTree())
+
+    def _of(self, node: Java) -> list[Origins]:
+        kind, names = _kind(node), _names(node)
+        if kind == "TableScan":
+            found = node.getTable().contextResolvedTable()
+            self._scanned = table = table_of(name_of(found.getIdentifier()), found.getResolvedTable())
+            self.tables[table.name] = table
+            return [frozenset({(table.name, name)}) for name in names]
+        inputs: list[Origins] = []
+        depth = len(self._outer)
+        for each in node.getInputs():
+            inputs += self._of(each)
+            self._outer[depth:] = [([name for i in node.getInputs() for name in _names(i)][: len(inputs)], inputs[:])]
+        scanned, self._scanned = self._scanned, None
+        columns = getattr(self, f"_{kind.lower()}", self._other)(node, inputs)
+        del self._outer[depth:]
+        if scanned and kind == "Project":  # Flink adds a table's metadata and computed columns by projections
+            if names != [column.name for column in scanned.columns]:
+                self._scanned = scanned
+                return list(columns)
+            own = (frozenset({(scanned.name, c.name)}) if c.expression else _NONE for c in scanned.columns)
+            return [origins | itself for origins, itself in zip(columns, own, strict=True)]
+        return list(columns)
+
+    def _project(self, node: Java, inputs: list[Origins]) -> list[Origins]:
+        return [self._read([each], inputs) for each in node.getProjects()]
+
+    def _filter(self, node: Java, inputs: list[Origins]) -> list[Origins]:
+        self._decided_by([node.getCondition()], inputs)
+        return inputs
+
+    _join = _filter
+
+    def _snapshot(self, node: Java, inputs: list[Origins]) -> list[Origins]:
+        self._decided_by([node.getPeriod()], inputs)
+        return inputs
+
+    def _sort(self, node: Java, inputs: list[Origins]) -> list[Origins]:
+        self._decided_by(node.getSortExps(), inputs)
+        return inputs
+
+    def _aggregate(self, node: Java, inputs: list[Origins]) -> list[Origins]:
+        keys = [inputs[int(index)] for index in node.getGroupSet().toList()]
+        self.deciding = self.deciding.union(*keys)
+        read = ([*call.getArgList(), call.filterArg] for call in node.getAggCallList())
+        return keys + [_NONE.union(*(inputs[int(index)] for index in each if index >= 0)) for each in read]
+
+    def _union(self, node: Java, inputs: list[Origins]) -> list[Origins]:
+        width = len(_names(node))
+        return [_NONE.union(*inputs[index::width]) for index in range(width)]
+
+    def _minus(self, node: Java, inputs: list[Origins]) -> list[Origins]:
+        self.deciding = self.deciding.union(*inputs)
+        return inputs[: len(_names(node))]
+
+    _intersect = _minus
+
+    def _tablefunctionscan(self, node: Java, inputs: list[Origins]) -> list[Origins]:
+        """A window function adds columns from its DESCRIPTORs. Any other makes all from its arguments."""
+        operands = node.getCall().getOperands()
+        described = (each for each in operands if str(each.getKind()) == "DESCRIPTOR")
+        added = self._read(described if inputs else operands, inputs)
+        return inputs + [added] * (len(_names(node)) - len(inputs))
+
+    def _match(self, node: Java, inputs: list[Origins]) -> list[Origins]:
+        keys = [*node.getPartitionKeys().toList(), *node.getOrderKeys().getKeys()]
+        self.deciding = self.deciding.union(*(inputs[int(index)] for index in keys))
+        self._decided_by(node.getPatternDefinitions().values(), inputs)
+        passed = dict(zip(_names(node.getInput()), inputs, strict=True))
+        measures = {str(name): self._read([value], inputs) for name, value in dict(node.getMeasures()).items()}
+        return [(passed | measures).get(name, _NONE) for name in _names(node)]
+
+    def _other(self, node: Java, inputs: list[Origins]) -> list[Origins]:
+        if _kind(node) in ("WatermarkAssigner", "Correlate"):
+            return inputs
+        return [_NONE.union(*inputs)] * len(_names(node))
+
+    def _decided_by(self, expressions: Iterable[Java], inputs: list[Origins]) -> None:
+        read = self._read(expressions, inputs)  # which may itself add some
+        self.deciding |= read
+
+    def _read(self, expressions: Iterable[Java], inputs: list[Origins]) -> Origins:
+        origins, waiting = _NONE, list(expressions)
+        while waiting:
+            kind = _kind(each := waiting.pop())
+            if kind in ("RexInputRef", "RexPatternFieldRef"):
+                origins |= inputs[each.getIndex()]
+            elif kind == "RexFieldAccess" and _kind(row := each.getReferenceExpr()) == "RexCorrelVariable":
+                origins |= self._correlated(row, each.getField())
+            elif kind == "RexFieldAccess":
+                waiting.append(each.getReferenceExpr())
+            elif kind == "RexOver":
+                window = each.getWindow()
+                self._decided_by([*window.partitionKeys, *(key.getKey() for key in window.orderKeys)], inputs)
+            elif kind == "RexSubQuery":
+                inner = self._of(each.rel)
+                origins = origins.union(*() if str(each.getKind()) == "EXISTS" else inner)
+            waiting += each.getOperands() if hasattr(each, "getOperands") else ()
+        return origins
+
+    def _correlated(self, row: Java, field: Java) -> Origins:
+        wanted = [str(name) for name in row.getType().getFieldNames()]
+        whole = (origins[field.getIndex()] for names, origins in self._outer[::-1] if names == wanted)
+        by_name = (
+            origins[names.index(field.getName())] for names, origins in self._outer[::-1] if field.getName() in names
+        )
+        return next(whole, None) or next(by_name, _NONE)
+
+
+def _kind(node: Java) -> str:
+    return str(node.getClass().getSimpleName()).removeprefix("Logical")
+
+
+def _names(node: Java) -> list[str]:
+    return [str(name) for name in node.getRowType().getFieldNames()]

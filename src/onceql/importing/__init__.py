@@ -1,0 +1,1 @@
+"""`import`: scattered scripts, or a live catalog, into a project."""

@@ -1,0 +1,164 @@
+"""What live catalogs hold, into a project whose first plan is empty. It only reads them."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from onceql.catalogs.connection import Connection
+from onceql.deploy.checking import checked
+from onceql.deploy.environment import Environment
+from onceql.deploy.history import record_snapshot
+from onceql.deploy.planning import connected_for, plan_against_environment
+from onceql.flink.ddl import create_sql
+from onceql.importing.folder import Folder, require_room, write_project
+from onceql.importing.secrets import Vault
+from onceql.importing.sources import read_scripts
+from onceql.model.findings import Finding, OnceqlError, Patch, collected, error, errors_in
+from onceql.model.names import Name
+from onceql.model.objects import Catalog, Definition, Key, View, key_for
+from onceql.model.reports import ImportReport
+from onceql.project.lexer import split
+from onceql.project.loader import catalogs_in, prepared
+from onceql.project.settings import LOCAL
+from onceql.project.source import SETTINGS_FILE, Source, patch_file, read_source
+from onceql.project.variables import VARIABLE
+from onceql.rules import CONFIGURABLE
+
+_USUAL_NAME = "prod"
+
+
+def import_live(here: Environment, paths: Sequence[Path], target: Path, encoding: str) -> ImportReport:
+    """`paths` hold the CREATE CATALOG statements. The new project takes the variables and settings of `here`."""
+    require_room(target, list(paths))
+    findings: list[Finding] = []
+    found = read_scripts(paths, encoding, findings)
+    in_use = {match[2] for each in found for match in VARIABLE.finditer(each.source.text)}
+    vault, name = Vault(in_use), _USUAL_NAME if here.name == LOCAL else here.name
+    typed = [s for each in found for s in split(vault.lifted(each.source), []) if s.has("CREATE CATALOG")]
+    as_typed = {catalog.name: catalog for catalog in catalogs_in(typed) if not catalog.in_memory}
+    if not as_typed:
+        raise error("import", "These files create no Hive or Paimon catalog.", "name one with its CREATE CATALOG.")
+
+    settings = here.settings.model_copy(
+        update={"env": {name: here.settings.environment(here.name)} | here.settings.env}
+    )
+    reading = Environment(here.root, name, here.progress, vault.values, settings)
+    filled = [prepared(statement, reading.variables, findings) for statement in typed]
+    if errors := errors_in(findings):
+        raise OnceqlError(*errors)
+    catalogs = {each.name: each for each in catalogs_in(filled) if each.name in as_typed}
+    reading.load_jars(each.options for each in catalogs.values())
+    definitions: list[Definition] = list(as_typed.values())
+    for catalog in catalogs.values():
+        with here.progress.step(f"Reading {catalog.name}"):
+            definitions += _contents(reading, catalog, findings)
+
+    folder, lifted_before = Folder(), len(vault.values)
+    files = {key_for(each): folder.declare(each.kind, each.name, _text_of(each, vault)) for each in definitions}
+    toml = _settings_text(here, name, stores_secrets=len(vault.values) > lifted_before)
+    used = {match[2] for each in typed for match in VARIABLE.finditer(each.sql)} & in_use
+    vault.values |= {each: value for each in sorted(used) if (value := reading.variables.value_of(each))}
+    own_jars = {
+        jar: (here.root / jar).read_bytes()
+        for jar in (*here.own_jars.paths, "onceql.lock")
+        if _is_inside(here.root, jar)
+    }
+    written = write_project(target, {SETTINGS_FILE: toml, **folder.files, **own_jars}, vault.dotenv())
+    while left_out := _settle(Environment(target, name, here.progress, {}), files, findings):
+        for key in left_out:
+            (target / files.pop(key)).unlink()
+    hidden = (replace(each, message=vault.secrets.hide(each.message)) for each in findings)
+    return ImportReport(
+        tuple(f for f in written if (target / f).exists()), tuple(hidden), len(files), {}, tuple(vault.values)
+    )
+
+
+def _contents(environment: Environment, catalog: Catalog, findings: list[Finding]) -> Iterator[Definition]:
+    with closing(Connection(environment.root, dict, environment.variables.secrets)) as connection:
+        connection.open(catalog)
+        for listed in connection[catalog.name].listing():
+            problems: list[Finding] = []
+            with collected(problems):
+                if described := connection[catalog.name].describe(connection.ddl_session, listed):
+                    yield described
+            findings += [_left_out(listed.name, each.message) for each in problems]
+
+
+def _text_of(definition: Definition, vault: Vault) -> str:
+    use = f"USE {definition.scope.sql};\n\n" if isinstance(definition, View) else ""
+    sql = create_sql(definition)
+    # What a catalog holds is no variable of ours.
+    sql = sql if isinstance(definition, Catalog) else VARIABLE.sub(lambda match: f"${match[0]}", sql)
+    return vault.lifted(Source("", f"{use}{sql};\n")).text
+
+
+def _settle(environment: Environment, files: Mapping[Key, str], findings: list[Finding]) -> list[Key]:
+    """The objects that can't be declared as they are. Once there are none, it records the rest as applied."""
+    keys = {file: key for key, file in files.items() if key[0] not in ("catalog", "database")}
+    with checked(environment) as check:
+        errors = errors_in(check.findings)
+        faults = {
+            keys[e.place.file]: e.message
+            for e in errors
+            if e.place and e.place.file in keys and e.rule not in CONFIGURABLE
+        }
+        if not faults:
+            if fatal := [each for each in errors if each.rule not in CONFIGURABLE]:
+                raise OnceqlError(*fatal)
+            with connected_for(environment, check) as connection:
+                plan = plan_against_environment(environment, check, connection)
+            altered = (change for change in plan.changes if change.action == "alter")
+            faults = {
+                key_for(c.definition): "; ".join(c.details) for c in altered if key_for(c.definition) in keys.values()
+            }
+            faults |= {
+                keys[each.place.file]: each.message for each in plan.refusals if each.place and each.place.file in keys
+            }
+    findings += [_left_out(key[1], why) for key, why in faults.items()]
+    if not faults:
+        _excuse(environment.root, errors)
+        findings += [
+            replace(each, fix="it is silenced by a comment; mend it when you can.", severity="warning")
+            for each in errors
+        ]
+        if environment.store.latest_snapshot() is None:
+            environment.tenancy()
+            record_snapshot(environment, plan.goal, plan.borrowed, "import")
+    return list(faults)
+
+
+def _excuse(root: Path, breaches: list[Finding]) -> None:
+    """What is already there must not keep the project from being applied."""
+    rules: dict[tuple[str, int], set[str]] = {}
+    for each in breaches:
+        if each.place and each.place.file != SETTINGS_FILE:
+            rules.setdefault((each.place.file, each.place.line), set()).add(each.rule)
+    for (file, line), names in sorted(rules.items(), reverse=True):
+        start = read_source(root, file).offset(line)
+        patch_file(root, file, "utf-8", [Patch(start, start, f"-- onceql: ignore {', '.join(sorted(names))}\n")])
+
+
+def _left_out(name: Name, why: str) -> Finding:
+    fix = "it stays as it is in the catalog. Declare it by hand if a job needs it."
+    return Finding("not-imported", f"{name} is left out: {why}", fix, severity="warning")
+
+
+def _settings_text(here: Environment, name: str, stores_secrets: bool) -> str:
+    text = read_source(here.root, SETTINGS_FILE).text if (here.root / SETTINGS_FILE).exists() else ""
+    text = re.sub(r"(?m)^encoding\s*=.*\n", "", text)  # the new files are UTF-8
+    if name not in here.settings.env:
+        text += f"\n[env.{name}]\n# To run jobs here, add `flink` and `savepoints`.\n"
+    if stores_secrets and not (name in here.settings.env and here.settings.env[name].store_secrets):
+        note = "store_secrets = true  # its tables hold passwords in clear, and other clients count on that"
+        text, found = re.subn(rf"(?m)^\[env\.{re.escape(name)}].*", lambda header: f"{header[0]}\n{note}", text)
+        if not found:
+            raise error(
+                "import", "The catalogs hold passwords in clear.", f"set store_secrets = true under [env.{name}]."
+            )
+    return text.lstrip()
+
+
+def _is_inside(root: Path, file: str) -> bool:
+    return (root / file).is_file() and not Path(file).is_absolute() and ".." not in Path(file).parts

@@ -1,0 +1,154 @@
+"""A script as statements that keep their text and their comments, so that they can move to other files."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from onceql.model.findings import Finding, OnceqlError, Patch
+from onceql.model.names import DEFAULT_DATABASE, Name, identifier
+from onceql.model.objects import Key, key_of
+from onceql.model.secrets import starred
+from onceql.project.lexer import comments, split
+from onceql.project.script import Context, Scoped
+from onceql.project.source import Source, patched
+from onceql.project.syntax import Ddl, ddl_of, query_start, step_kind
+
+
+@dataclass(frozen=True, eq=False)
+class Piece(Scoped):
+    above: str = ""  # comments, each line with its end
+    beside: str = ""  # a comment after its semicolon
+    apart: bool = False  # whether an empty line is above it
+    left_out: bool = False
+
+    @property
+    def file(self) -> str:
+        return self.statement.source.file
+
+    @cached_property
+    def ddl(self) -> Ddl | None:
+        return None if self.left_out else ddl_of(self.statement)
+
+    @cached_property
+    def key(self) -> Key | None:
+        return key_of(self.ddl.kind, self.context.name_of(self.ddl)) if self.ddl else None
+
+    @property
+    def writes(self) -> bool:
+        """Or opens or closes a statement set."""
+        statement = self.statement
+        fills = self.ddl and self.ddl.verb == "CREATE" and self.ddl.kind == "table" and query_start(statement)
+        wraps = statement.words[0] in ("EXECUTE", "BEGIN", "STATEMENT", "END")
+        return not self.left_out and bool(fills or wraps or step_kind(statement) in ("insert", "modify"))
+
+    @property
+    def remarks(self) -> list[str]:
+        return [each[0] for text in (self.above, self.sql(), self.beside) for each in comments(text)]
+
+    def sql(self, moved: Mapping[Name, Name] | None = None, temporary: bool | None = None) -> str:
+        """As typed; but with `moved` tables under their new names, and with or without the word TEMPORARY."""
+        tokens, ddl, moved = self.statement.tokens, self.ddl, moved or {}
+        patches = [
+            Patch(
+                tokens[each.start].start, tokens[each.end - 1].end, f"{DEFAULT_DATABASE}.{_quoted(moved[name].object)}"
+            )
+            for name, each in self.all_references
+            if moved.get(name, name) != name
+        ]
+        if ddl and temporary is not None and temporary != ddl.temporary:
+            patches += [Patch(tokens[0].end, tokens[0 if temporary else 1].end, " TEMPORARY" * temporary)]
+            if not temporary:
+                patches += [Patch(tokens[ddl.name_start].start, tokens[ddl.name_end - 1].start, "")]
+        start = tokens[0].start
+        shifted = (Patch(each.start - start, each.end - start, each.text) for each in patches)
+        return patched(self.statement.source.text[start : tokens[-1].end], shifted)
+
+    def text(self, moved: Mapping[Name, Name] | None = None, temporary: bool | None = None) -> str:
+        sql = f"{self.sql(moved, temporary)};"
+        return f"{self.above}{re.sub('(?m)^', '-- ', starred(sql)) if self.left_out else sql}{self.beside}\n"
+
+
+@dataclass(frozen=True)
+class Part:
+    """A script; or, of one whose settings change between its INSERTs, all that one of its jobs needs."""
+
+    file: str
+    pieces: list[Piece]
+    end: str = ""  # comments
+
+    @property
+    def writes(self) -> list[Piece]:
+        return [piece for piece in self.pieces if piece.writes]
+
+
+def parts_of(source: Source, start: Context, findings: list[Finding]) -> Iterator[Part]:
+    *pieces, end = _pieces(source, start, findings)
+    script = Part(source.file, [each for each in pieces if isinstance(each, Piece)], str(end))
+    groups: list[list[Piece]] = []
+    for write in script.writes:
+        last = groups[-1][0].context if groups else None
+        if not last or (last.options != write.context.options and not (last.batch and write.context.batch)):
+            groups.append([])
+        groups[-1].append(write)
+    if len(groups) < 2:
+        yield script
+    for group in groups if groups[1:] else ():
+        needed = script.pieces if group is groups[-1] else script.pieces[: script.pieces.index(group[-1]) + 1]
+        yield replace(script, pieces=[each for each in needed if each in group or not each.writes])
+
+
+def joined(texts: Iterable[tuple[Piece, str]]) -> str:
+    """With an empty line wherever the script had one among the pieces, some of which may have no text now."""
+    result, apart = "", False
+    for piece, text in texts:
+        apart = apart or piece.apart
+        if text:
+            result, apart = result + "\n" * bool(apart and result) + text, False
+    return result
+
+
+def _pieces(source: Source, context: Context, findings: list[Finding]) -> Sequence[Piece | str]:
+    """Last come the comments at its end."""
+    problems: list[Finding] = []
+    statements = list(split(source, problems))
+    if any(each.broken for each in statements) or any("never ends" in each.message for each in problems):
+        raise OnceqlError(*problems)
+    ends = [0, *(each.tokens[-1].end for each in statements)]
+    starts = [*(each.tokens[0].start for each in statements), len(source.text)]
+    gaps = [_comments_in(source.text[end:start], first=not end) for end, start in zip(ends, starts, strict=True)]
+    pieces: list[Piece | str] = []
+    for statement, (_, above, apart), (beside, _, _) in zip(statements, gaps, gaps[1:], strict=False):
+        after = context.after(statement)
+        sets_dialect = bool(after and statement.has("SET") and "sql-dialect" in statement.sql)
+        in_hive_dialect = context.options.get("table.sql-dialect", "").lower() == "hive" and not after
+        if in_hive_dialect:
+            message = "This statement is in Hive's dialect, which onceql doesn't run. It is kept as a comment."
+            fix = "write it in Flink SQL, with 'connector' = 'hive'; or take its table in with `import --live`."
+            findings.append(Finding("not-imported", message, fix, statement.place(), "warning"))
+        settings = {key: value for key, value in context.overrides.items() if key != "table.sql-dialect"}
+        left_out = in_hive_dialect or sets_dialect
+        pieces.append(Piece(statement, replace(context, overrides=settings), above, beside, apart, left_out))
+        context = after or context
+        if not left_out:
+            ddl_of(statement)  # raises now for a name that can't be read
+    return [*pieces, gaps[-1][1]]
+
+
+def _comments_in(gap: str, first: bool) -> tuple[str, str, bool]:
+    """Those on the line where a statement ends, those below it, and whether an empty line parts it from them."""
+    found = list(comments(gap))
+    beside = [] if first else [each for each in found if "\n" not in gap[: each.start()]]
+    below = found[len(beside) :]
+    above = "".join(each[0] + "\n" * (1 + bool(re.match(r" *\n\s*\n", gap[each.end() :]))) for each in below)
+    before = gap[: below[0].start()] if below else gap
+    return "".join(f" {each[0]}" for each in beside), above, bool(re.search(r"\n\s*\n", before))
+
+
+def _quoted(name: str) -> str:
+    """A name with an underscore inside is seldom a reserved word, and reads better bare."""
+    return (
+        name
+        if re.fullmatch(r"(?i)(?!current_|row_|match_|session_|system_)[a-z]\w*_\w+", name, re.ASCII)
+        else identifier(name)
+    )

@@ -1,0 +1,143 @@
+"""Scripts and programs into a project."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+
+from onceql.deploy.checking import Checked, declared
+from onceql.deploy.environment import Environment
+from onceql.importing.conflicts import conflict
+from onceql.importing.folder import require_room, toml_pairs, write_project
+from onceql.importing.layout import Layout
+from onceql.importing.pieces import Part, parts_of
+from onceql.importing.proof import Fingerprint, fingerprint
+from onceql.importing.secrets import Vault
+from onceql.importing.sources import Found, read_scripts
+from onceql.model.findings import Finding, OnceqlError, Place, collected, error
+from onceql.model.names import Name
+from onceql.model.objects import DEFAULT_CATALOG, Options
+from onceql.model.progress import Progress
+from onceql.model.reports import ImportReport
+from onceql.project.jar_paths import jars_in
+from onceql.project.lexer import split
+from onceql.project.loader import catalogs_in, load_sources
+from onceql.project.script import Context
+from onceql.project.settings import LOCAL, Settings
+from onceql.project.source import SETTINGS_FILE, Source
+from onceql.project.variables import VARIABLE
+
+
+def import_scripts(
+    paths: Sequence[Path], target: Path, encoding: str, jars: Sequence[Path], progress: Progress
+) -> ImportReport:
+    require_room(target, list(paths))
+    findings: list[Finding] = []
+    found = read_scripts(paths, encoding, findings)
+    in_use = sorted({match[2] for each in found for match in VARIABLE.finditer(each.source.text)})
+    vault = Vault(in_use)
+    layout = _laid_out(found, vault, findings)
+    copied = {f"lib/{jar.name}": jar.read_bytes() for jar in jars}
+    settings = Settings(jars=list(copied))
+    copied |= dict(_relative_jars(found))
+    # The proof needs a value for each variable. Any will do that tells them apart.
+    variables = {name: str(1000 + number) for number, name in enumerate(in_use)} | vault.values
+
+    with TemporaryDirectory(prefix="onceql-") as scratch:
+        write_project(Path(scratch), copied, "")
+
+        @contextmanager
+        def resolved(files: Mapping[str, str], shared: Options) -> Iterator[Checked]:
+            own = settings.model_copy(update={"set": dict(shared)})
+            environment = Environment(Path(scratch), LOCAL, progress, variables, own)
+            sources = (Source(file, text) for file, text in sorted(files.items()))
+            with declared(
+                environment, load_sources(environment.root, own, LOCAL, environment.variables, sources, [])
+            ) as check:
+                yield check
+
+        with resolved(layout.declarations(every_wording=True).files, {}) as check:
+            layout.settle(check.resolution.definitions.by_key.keys())
+        (old_files, old_jobs), (folder, new_jobs) = layout.as_written(), layout.project()
+        with resolved(old_files, {}) as check, progress.step("Planning the scripts as they are"):
+            before = [
+                _tried(check, file, layout.moved_in(job.file)) for file, job in zip(old_jobs, layout.jobs, strict=True)
+            ]
+        with resolved(folder.files, layout.shared_settings) as check, progress.step("Planning the new project's jobs"):
+            after = [_tried(check, file, {}) for file in new_jobs]
+
+    for key in sorted(layout.local | layout.disputed):
+        findings += conflict(key[1], layout.variants(key), kept_apart=key in layout.local)
+    findings += [
+        each for file, old, new in zip(new_jobs, before, after, strict=True) for each in _doubts(file, old, new)
+    ]
+    toml = f"jars = {json.dumps(settings.jars)}\n\n" * bool(jars)
+    toml += f"# Every job has these, unless its file sets another value.\n[set]\n{toml_pairs(layout.shared_settings)}"
+    files = write_project(target, {SETTINGS_FILE: toml, **folder.files, **copied}, vault.dotenv())
+    proved = {
+        file: isinstance(old, Fingerprint) and old == new
+        for file, old, new in zip(new_jobs, before, after, strict=True)
+    }
+    hidden = [replace(each, message=vault.secrets.hide(each.message)) for each in dict.fromkeys(findings)]
+    return ImportReport(files, tuple(hidden), len(layout.copies.keys() - layout.local), proved, tuple(vault.values))
+
+
+def _laid_out(found: list[Found], vault: Vault, findings: list[Finding]) -> Layout:
+    sources, parts, problems = [], list[Part](), list[Finding]()
+    for each in found:
+        with collected(problems):
+            sources.append(vault.lifted(each.source))
+    catalogs = catalogs_in(statement for source in sources for statement in split(source, []))
+    start = Context({catalog.name.catalog: catalog for catalog in (*catalogs, DEFAULT_CATALOG)}, {})
+    for source in sources:
+        with collected(problems):
+            parts += list(parts_of(source, start, findings))
+    findings += [replace(each, message=f"{each.message} The file is left out.") for each in problems]
+    if not any(part.pieces for part in parts):
+        raise (
+            OnceqlError(*findings)
+            if findings
+            else error("import", "There is no Flink SQL in these files.", "name .sql, .java or .py files.")
+        )
+    return Layout(parts, start)
+
+
+def _relative_jars(found: list[Found]) -> Iterator[tuple[str, bytes]]:
+    """A path from where a script was run becomes one from the project, so the jar comes along."""
+    for each in found:
+        for statement in split(each.source, []):
+            for written in (PurePosixPath(statement.tokens[at].value) for at in jars_in(statement)):
+                nearby = (
+                    folder / written for folder in (*each.path.parents[: each.source.file.count("/") + 1], Path())
+                )
+                if (
+                    not written.is_absolute()
+                    and ".." not in written.parts
+                    and (jar := next(filter(Path.is_file, nearby), None))
+                ):
+                    yield str(written), jar.read_bytes()
+
+
+def _tried(check: Checked, file: str, moved: Mapping[Name, Name]) -> Fingerprint | Finding:
+    try:
+        return fingerprint(check, file, moved)
+    except OnceqlError as failure:
+        return failure.findings[0]
+
+
+def _doubts(file: str, old: Fingerprint | Finding, new: Fingerprint | Finding) -> Iterator[Finding]:
+    if isinstance(old, Finding):
+        message = f"Flink can't plan the script, so this job is not proved to be the same: {old.message}"
+        yield Finding("not-proved", message, "run `onceql check --fix` in the project.", Place(file), "warning")
+    elif old != new:
+        parts = ("plan", "tables", "settings")
+        how = (
+            new.message
+            if isinstance(new, Finding)
+            else f"its {next(p for p in parts if getattr(old, p) != getattr(new, p))} differ."
+        )
+        yield Finding(
+            "not-proved", f"This job is not as the script had it: {how}", "compare the two by hand.", Place(file)
+        )

@@ -1,0 +1,55 @@
+"""The jars that a project brings itself, by path or by Maven coordinate."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from onceql.jars.cache import JarCache
+from onceql.jars.lock import LOCK_FILE, read_lock
+from onceql.model.findings import Place, error, located
+from onceql.project.jar_paths import jar_path
+from onceql.project.source import SETTINGS_FILE
+
+_COORDINATE = re.compile(r"\w[\w.-]*(:\w[\w.+-]*){2,3}(?<!\.jar)")
+_FROM_MAVEN = "maven:"
+
+
+class ProjectJars:
+    """A job's record calls each by its path from the project, or by `maven:` and its path in a repository."""
+
+    def __init__(self, root: Path, listed: Sequence[str], cache: JarCache) -> None:
+        self._root, self.lock = root, read_lock(root)
+        self.coordinates = [each for each in listed if _COORDINATE.fullmatch(each)]
+        self.paths = [each for each in listed if each not in self.coordinates]
+        self.cache = replace(cache, pinned=self.lock.connectors)
+        self._hashes: dict[Path, str] = {}
+
+    @cached_property
+    def files(self) -> list[Path]:
+        """Those that onceql.toml lists, with all that they depend on."""
+        with located(Place(SETTINGS_FILE)):
+            for coordinate in (each for each in self.coordinates if each not in self.lock.maven):
+                raise error("jar", f"{coordinate} is not in {LOCK_FILE}.", "run `onceql lock`.")
+            fetched = self.cache.fetch([jar for each in self.coordinates for jar in self.lock.maven[each]])
+            return list(dict.fromkeys([*(jar_path(each, self._root) for each in self.paths), *fetched]))
+
+    def hashes(self, more: Iterable[Path] = ()) -> dict[str, str]:
+        return {self.label(path): self.sha256(path) for path in (*more, *self.files)}
+
+    def label(self, path: Path) -> str:
+        if path.is_relative_to(self.cache.folder):
+            return _FROM_MAVEN + path.relative_to(self.cache.folder).as_posix()
+        return (path.relative_to(self._root) if path.is_relative_to(self._root) else path).as_posix()
+
+    def file(self, label: str) -> Path:
+        from_maven = label.startswith(_FROM_MAVEN)
+        return self.cache.folder / label.removeprefix(_FROM_MAVEN) if from_maven else self._root / label
+
+    def sha256(self, path: Path) -> str:
+        if path not in self._hashes:
+            with path.open("rb") as content:
+                self._hashes[path] = hashlib.file_digest(content, "sha256").hexdigest()
+        return self._hashes[path]

@@ -1,0 +1,1 @@
+"""`lineage`: what the planner says of where rows and values come from."""

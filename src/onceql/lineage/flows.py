@@ -1,0 +1,130 @@
+"""A project's flows: one for each INSERT and view, and one for each pair of tables on a topic."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Literal
+
+from onceql.deploy.checking import Checked, declared
+from onceql.deploy.environment import Environment
+from onceql.flink.ddl import create_sql
+from onceql.flink.definitions import sink_of
+from onceql.flink.session import Session
+from onceql.flink.settings import for_planning
+from onceql.flink.tracing import Origins, Trace
+from onceql.model.findings import OnceqlError
+from onceql.model.jobs import Step
+from onceql.model.lineage import Flow, Lineage, Node
+from onceql.model.names import Name
+from onceql.model.objects import Table, View
+from onceql.plan.selection import match_name
+from onceql.project.script import Script
+from onceql.project.usage import spellings_in
+
+
+def lineage_of(environment: Environment) -> Lineage:
+    with declared(environment, environment.project()) as check:
+        check.require_no_errors()
+        definitions = check.resolution.definitions
+        datasets = {str(each.name): each for each in definitions.relations}
+        with environment.progress.step("Tracing columns"):
+            flows = [_of_view(check, view) for view in definitions.views]
+            flows += [flow for job in check.project.jobs for flow in _of_job(check, job, datasets)]
+        return Lineage(datasets, (*flows, *_through_topics(flows, datasets)), definitions)
+
+
+def nodes_called(typed: str, lineage: Lineage, columns: bool) -> list[Node]:
+    """A table, each of its columns, or one of them. The end of a name will do."""
+    try:
+        [name] = match_name(typed, [(each, each) for each in lineage.datasets])
+    except OnceqlError:
+        nodes = {
+            str(n): n
+            for d, each in lineage.datasets.items()
+            for n in (Node(d), *(Node(d, c.name) for c in each.columns))
+        }
+        return [nodes[each] for each in match_name(typed, [(each, each) for each in nodes])]
+    return [Node(name, column.name) for column in lineage.datasets[name].columns] if columns else [Node(name)]
+
+
+def _of_view(check: Checked, view: View) -> Flow:
+    session = check.stand_in.session()
+    _hide_views(check, session, [Step("query", view.query, view.scope)])
+    session.use(view.scope)
+    trace = Trace(session.parse(check.stand_in.actual(view).query))
+    return _flow(
+        "view", str(view.name), trace, view.name, [column.name for column in view.columns], partial(_folded, check)
+    )
+
+
+def _of_job(check: Checked, job: Script, datasets: dict[str, Table | View]) -> Iterator[Flow]:
+    steps = [step for step in job.steps if step.kind not in ("query", "modify") and not step.statement.broken]
+    temporary = {step.defines for step in steps}
+    session = check.stand_in.session(for_planning(job.job_options))
+    _hide_views(check, session, [step.stored for step in steps], but=temporary)
+
+    def label(name: Name) -> str:
+        return f"{job.job_name}/{name.object}" if name in temporary else _folded(check, name)
+
+    for step in steps:
+        operation = check.stand_in.play(session, step)
+        if step.kind == "insert" and (sink := sink_of(operation)):
+            trace = Trace(operation)
+            used = (each for each in (*trace.tables.values(), sink) if each.name in temporary)
+            datasets |= {label(each.name): check.stand_in.as_declared(each) for each in used}
+            written = [column.name for column in sink.columns if column.expression is None and not column.virtual]
+            yield replace(_flow("job", job.job_name, trace, sink.name, written, label), batch=job.batch)
+
+
+def _folded(check: Checked, name: Name) -> str:
+    return str(check.resolution.definitions.catalog_of(name).fold(name))
+
+
+def _hide_views(check: Checked, session: Session, steps: Sequence[Step], but: set[Name | None] | None = None) -> None:
+    """Behind tables of their columns, so that a trace ends at a view and doesn't go through it."""
+    definitions = check.resolution.definitions
+    for name, spellings in spellings_in(steps, definitions).items():
+        if isinstance(view := definitions.by_key.get(("table", name)), View) and name not in (but or ()):
+            for spelling in spellings:
+                session.execute(
+                    create_sql(
+                        Table(spelling, view.columns, {"connector": "datagen", "number-of-rows": "1"}), temporary=True
+                    )
+                )
+
+
+def _flow(
+    kind: Literal["job", "view"],
+    name: str,
+    trace: Trace,
+    target: Name,
+    columns: list[str],
+    label: Callable[[Name], str],
+) -> Flow:
+    def nodes(origins: Origins) -> frozenset[Node]:
+        return frozenset(Node(label(table), column) for table, column in origins)
+
+    by_column = dict(zip(columns, map(nodes, trace.columns), strict=False))
+    return Flow(kind, name, frozenset(map(label, trace.tables)), label(target), by_column, nodes(trace.deciding))
+
+
+def _through_topics(flows: list[Flow], datasets: dict[str, Table | View]) -> Iterator[Flow]:
+    def topics(name: str) -> set[tuple[str, str]]:
+        options = getattr(datasets[name], "options", {})
+        servers = options.get("properties.bootstrap.servers")
+        return {(servers, each.strip()) for each in options.get("topic", "").split(";") if servers and each}
+
+    readers: dict[tuple[str, str], set[str]] = {}
+    for name in {source for flow in flows for source in flow.sources}:
+        for topic in topics(name):
+            readers.setdefault(topic, set()).add(name)
+    for writer in sorted({flow.target for flow in flows}):
+        for topic in topics(writer):
+            for reader in sorted(readers.get(topic, set()) - {writer}):
+                sent, read = ([c.name for c in datasets[each].columns if c.physical] for each in (writer, reader))
+                by_position = getattr(datasets[reader], "by_position", False)
+                pairs = (
+                    zip(read, sent, strict=False) if by_position else ((each, each) for each in read if each in sent)
+                )
+                columns = {column: frozenset({Node(writer, source)}) for column, source in pairs}
+                yield Flow("topic", topic[1], frozenset({writer}), reader, columns)

@@ -1,0 +1,18 @@
+"""An update is taken back by computing it again, and a value such as NOW() then comes out otherwise."""
+
+from collections.abc import Iterator
+
+from onceql.model.findings import Finding
+from onceql.rules.subject import Subject
+
+_FIX = (
+    "move that value after the last step that takes rows back, or give the sink the key of the result. For a lookup "
+    "join, SET 'table.optimizer.non-deterministic-update.strategy' = 'TRY_RESOLVE'."
+)
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    for job in subject.resolution.jobs:
+        for advice in subject.resolution.advice.get(job.name, ()):
+            message = f"Old rows may never be taken back. Flink says: {advice}"
+            yield Finding("non-deterministic", message, _FIX, subject.resolution.place_of(job), "warning")

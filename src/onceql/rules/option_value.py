@@ -1,0 +1,25 @@
+"""Paimon and Hive read many an option only once a job runs."""
+
+from collections.abc import Iterator
+
+from onceql.flink.connector_options import validate_option
+from onceql.flink.errors import FlinkError
+from onceql.model.findings import Finding
+from onceql.rules.subject import Subject
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    failed = {each.place for each in subject.resolution.findings}
+    already_said = {
+        create.statement.tokens[0]
+        for each in subject.project.declarations
+        if each.first.place in failed
+        for create in each.creates
+    }
+    for connector, statement, option in subject.options:
+        if "${" not in option.value and statement.tokens[0] not in already_said:
+            try:
+                validate_option(connector, option.key, option.value)
+            except FlinkError as failure:
+                message = f"`{option.key}` can't be '{option.value}'. {str(failure).rpartition(': ')[2]}"
+                yield Finding("option-value", message, "correct the value.", statement.place(option.value_at))

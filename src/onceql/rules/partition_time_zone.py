@@ -1,0 +1,39 @@
+"""A partition is committed when the watermark passes its time, read in a zone of its own."""
+
+from collections.abc import Iterator
+
+from onceql.model.findings import Finding
+from onceql.rules.subject import Subject
+
+_ZONE = "sink.partition-commit.watermark-time-zone"
+_OFF = "Partitions are committed hours early or late."
+_UTC = ("UTC", "GMT", "Z", "Etc/UTC", "GMT+00:00")
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    for flow in subject.dataflows:
+        for sink in (each for each in flow.operators.values() if each.kind == "sink"):
+            table = flow.table_of(sink)
+            if table.options.get("sink.partition-commit.trigger") != "partition-time":
+                continue
+            name, zone = table.name.object, table.options.get(_ZONE, "UTC")
+            session = flow.job.settings.get("table.local-time-zone", "default")
+            sources = flow.sources_of(sink)
+            times = [c.type for t in sources for c in t.columns if t.watermark and c.name == t.watermark.column]
+            if len(times) < len(sources):
+                message = (
+                    f"{name} commits a partition by the watermark, and a source of this job has none. No row will show."
+                )
+                fix = "declare a WATERMARK on each source, or set 'sink.partition-commit.trigger' = 'process-time'."
+            elif not any("LOCAL TIME ZONE" in each for each in times):
+                if zone in _UTC:
+                    continue
+                message = f"The event time has no zone, and {name} reads it as {zone}. {_OFF}"
+                fix = f"remove '{_ZONE}'."
+            elif zone != session and not (zone in _UTC and session in _UTC):
+                named = "the cluster's time zone" if session == "default" else session
+                message = f"Partitions are named in {named}, and {name} reads them as {zone}. {_OFF}"
+                fix = f"give the table's '{_ZONE}' and the job's 'table.local-time-zone' the same value."
+            else:
+                continue
+            yield Finding("partition-time-zone", message, fix, flow.place, "warning")

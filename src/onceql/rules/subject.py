@@ -1,0 +1,116 @@
+"""A project as the rules see it: what was typed, beside what Flink made of it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from onceql.jars.project_jars import ProjectJars
+from onceql.model.findings import Place
+from onceql.model.jobs import Job, TableUse
+from onceql.model.names import Name
+from onceql.model.objects import Key, Table, key_of
+from onceql.model.resolution import Resolution
+from onceql.plan.state.reader import PlanReader
+from onceql.plan.state.streams import Stateful
+from onceql.project.declarations import Declaration
+from onceql.project.loader import Project
+from onceql.project.options import Option, as_dict, option_lists
+from onceql.project.script import Scoped, Script, Setting
+from onceql.project.statement import Statement
+
+
+@dataclass(frozen=True)
+class Dataflow:
+    """A streaming job as the operators that hold state."""
+
+    job: Job
+    place: Place | None
+    operators: dict[str, Stateful]  # by label
+
+    def sources_of(self, operator: Stateful) -> list[Table]:
+        seen, waiting = set(), [operator]
+        while waiting:
+            if (each := waiting.pop()).label not in seen:
+                seen.add(each.label)
+                waiting += (self.operators[origin] for stream in each.inputs for origin in stream.origins)
+        nodes = {self.operators[label].nodes[0] for label in seen}
+        return [use.table for use in self.job.uses if use.node in nodes and not use.writes]
+
+    def table_of(self, end: Stateful) -> Table:
+        return next(use.table for use in self.job.uses if use.node == end.nodes[0])
+
+
+@dataclass(frozen=True)
+class Subject:
+    project: Project
+    resolution: Resolution
+    jars: ProjectJars
+
+    @cached_property
+    def dataflows(self) -> list[Dataflow]:
+        def operators(job: Job) -> dict[str, Stateful]:
+            reader = PlanReader(job, self.resolution.definitions, lambda each: str(each.nodes))
+            return {each.label: each for each in reader.operators}
+
+        return [Dataflow(job, self.resolution.place_of(job), operators(job)) for job in self.resolution.jobs]
+
+    @cached_property
+    def declarations(self) -> dict[Key, Declaration]:
+        return {key_of(each.kind, each.name): each for each in self.project.declarations}
+
+    @property
+    def settings(self) -> Iterator[tuple[str, Setting]]:
+        yield from self.project.start.defaults.items()
+        yield from (pair for script in self.project.scripts for pair in script.settings)
+
+    @property
+    def streamed(self) -> Iterator[tuple[Job, TableUse]]:
+        """Each source of each streaming job."""
+        for job in self.resolution.jobs:
+            yield from ((job, use) for use in job.uses if not use.writes and use not in job.lookups)
+
+    def place_in(self, job: Job, use: TableUse, word: str = "") -> Place | None:
+        """Where the table is declared: at a word of its CREATE if that has it, and else at its name."""
+        script = self._jobs[job.name]
+        create = self._create_of(use.table.name, script)
+        if create and word in create.statement.words:
+            return create.statement.place(create.statement.words.index(word))
+        declared = None if use.temporary else self.resolution.place_of(use.table)
+        return declared or (create.statement.place() if create else None)
+
+    @property
+    def options(self) -> Iterator[tuple[str, Statement, Option]]:
+        """Each option of each WITH clause and hint, after the connector that it is meant for."""
+        for script in self.project.scripts:
+            for each in (each for each in (*script.objects, *script.steps) if not each.statement.broken):
+                for options in option_lists(each.statement):
+                    connector = self._connector_for(options, each, script)
+                    yield from ((connector, each.statement, option) for option in options)
+
+    @cached_property
+    def _jobs(self) -> dict[str, Script]:
+        return {script.job_name: script for script in self.project.jobs}
+
+    def _create_of(self, name: Name, script: Script) -> Scoped | None:
+        declaration = self.declarations.get(("table", name))
+        temporary = (step for step in reversed(script.steps) if step.defines == name and step.statement.has("CREATE"))
+        return next(temporary, declaration.first if declaration else None)
+
+    def _connector_for(self, options: list[Option], scoped: Scoped, script: Script) -> str:
+        written, statement = as_dict(options), scoped.statement
+        if statement.has("CREATE CATALOG"):
+            return f"{written.get('type')} catalog"
+        if "connector" in written:
+            return written["connector"]
+        hinted = (
+            name
+            for name, each in scoped.all_references
+            if statement.has("/*+", each.end) and each.end < options[0].key_at
+        )
+        name = [getattr(scoped, "name", None), *hinted][-1]
+        if name is None or not name.object:
+            return ""
+        create = self._create_of(name, script)
+        own = as_dict(next(option_lists(create.statement), [])) if create and not create.statement.broken else {}
+        catalog = self.project.start.catalogs.get(name.catalog)
+        return own.get("connector") or ("paimon" if catalog and catalog.type == "paimon" else "")

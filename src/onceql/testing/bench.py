@@ -1,0 +1,104 @@
+"""One run of one job, with a double in the place of each table."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from onceql.deploy.checking import Checked
+from onceql.flink import results
+from onceql.flink.definitions import declared_by
+from onceql.flink.doubles import Double, in_process
+from onceql.flink.errors import shown_at
+from onceql.flink.settings import with_current_keys
+from onceql.model.findings import error
+from onceql.model.names import Name
+from onceql.model.objects import Table
+from onceql.model.rows import Row, settled
+from onceql.model.secrets import Secrets
+from onceql.project.options import redirected
+from onceql.project.script import Script, ScriptStep
+from onceql.project.usage import spellings_in, used_by
+from onceql.project.variables import revealed
+
+
+class Bench(ExitStack):
+    def __init__(self, check: Checked, script: Script, secrets: Secrets) -> None:
+        super().__init__()
+        self._stand_in, self._script, self._secrets = check.stand_in, script, secrets
+        self.settings = in_process(with_current_keys(script.job_options))
+        self._session = check.stand_in.session(self.settings)
+        self._steps = [step for step in script.steps if step.kind != "query"]
+        jobs = (job for job in check.resolution.jobs if job.name == script.job_name)
+        self._updating = {use.table.name for job in jobs for use in job.uses if use.updates}
+        self.sinks = {step.target for step in script.writes}
+        self.tables: dict[Name, Table] = {}  # as they are declared
+        self._doubles: dict[Name, Double] = {}
+        self._contents: dict[Name, list[Row]] = {}
+
+        stored, definitions = [step.stored for step in self._steps], check.resolution.definitions
+        spellings, temporary = spellings_in(stored, definitions), {step.defines for step in self._steps}
+        for table in used_by(stored, definitions):
+            if isinstance(table, Table) and table.name not in temporary:
+                self._add(table, spellings[table.name])
+        self._inserts = [(step, found) for step in self._steps for found in self._prepared(step, spellings)]
+
+    def columns_of(self, name: Name) -> Table:
+        """With its metadata columns as plain ones."""
+        return self._doubles[name].table
+
+    def give(self, name: Name, rows: Sequence[Row]) -> None:
+        table, streams_changes = self.tables[name], name in self._updating
+        if any(row.change != "+I" for row in rows) and not (streams_changes or table.primary_key):
+            raise error("test", f"{name.object} only ever gains rows.", "give it no update and no delete.")
+        self._contents[name] = self._settled(name, rows)
+        # To a keyed source, a row for a key that it has is an update, and needs none to take the old one back.
+        changes = [row for row in rows if not (table.primary_key and row.change == "-U")]
+        as_given = streams_changes or (table.generic and all(row.change == "+I" for row in rows))
+        self._doubles[name].fill(changes if as_given else self._contents[name], self._contents[name])
+
+    def run(self) -> dict[Name, list[Row]]:
+        """What each sink holds at the end."""
+        for group in [[each] for each in self._inserts] if self._script.batch else [self._inserts]:
+            with shown_at(group[0][0].statement, group[0][0].place, spans=False):
+                list(results.run(self._session, [operation for _, operation in group]).rows)
+            for name, step in {step.target: step for step, _ in group}.items():
+                written, before = self._doubles[name].written(), self._contents.get(name, [])
+                if "OVERWRITE" in step.statement.words[:2]:
+                    partitions = {self._pick(name, row, self.tables[name].partition_keys) for row in written} | {"[]"}
+                    before = [
+                        r for r in before if self._pick(name, r, self.tables[name].partition_keys) not in partitions
+                    ]
+                self._contents[name] = self._settled(name, [*before, *written])
+                self._doubles[name].fill(self._contents[name], self._contents[name])
+        return {name: self._contents[name] for name in self.sinks}
+
+    def _prepared(self, step: ScriptStep, spellings: dict[Name, set[Name]]) -> Iterator[object]:
+        if step.kind == "modify":
+            message = f"A test can't run {step.statement.words[0]}, which the table's own connector carries out."
+            raise error("test", message, "test the job's INSERTs in a job of their own.", step.statement.place())
+        if step.kind == "table" and step.defines and step.statement.has("CREATE"):
+            self._session.use(step.context.scope)
+            parsed = self._session.parse(self._stand_in.prepared(step.statement).sql)
+            table = declared_by(self._session, "table", step.defines, parsed)
+            assert isinstance(table, Table)
+            return self._add(table, spellings.get(step.defines, set()))
+        # A hint could name a real connector again.
+        statement = redirected(revealed(step.statement, self._secrets), lambda _: {"hint": "none"})
+        operation = self._stand_in.play(self._session, replace(step, statement=statement))
+        yield from [operation] if step.kind == "insert" else ()
+
+    def _add(self, table: Table, spellings: set[Name]) -> None:
+        names = sorted({table.name, *spellings})
+        double = Double(self._session, table, names, table.name in self._updating, table.name in self.sinks)
+        self.tables[table.name], self._doubles[table.name] = table, double
+        self.callback(double.close)
+
+    def _settled(self, name: Name, rows: Sequence[Row]) -> list[Row]:
+        """A merge engine other than Paimon's default is not imitated, so such a table shows the rows as sent."""
+        table = self.tables[name]
+        keyed = table.primary_key and table.options.get("merge-engine", "deduplicate") == "deduplicate"
+        return settled(rows, (lambda row: self._pick(name, row, table.primary_key)) if keyed else None)
+
+    def _pick(self, name: Name, row: Row, columns: Sequence[str]) -> str:
+        named = dict(zip((column.name for column in self.columns_of(name).physical_columns), row.values, strict=True))
+        return repr([named[column] for column in columns])

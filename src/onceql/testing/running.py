@@ -1,0 +1,97 @@
+"""From test files to their outcomes."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from onceql.deploy.checking import Checked, declared
+from onceql.deploy.environment import Environment
+from onceql.flink.doubles import load_doubles
+from onceql.model.findings import Finding, OnceqlError, Place, collected, did_you_mean, error, located
+from onceql.model.names import Name
+from onceql.model.reports import Outcome, RowDifference
+from onceql.plan.selection import match_name
+from onceql.project.script import Script
+from onceql.testing.bench import Bench
+from onceql.testing.cases import Case, CaseFile, case_files
+from onceql.testing.rows import RowReader
+from onceql.testing.values import time_zone
+
+
+def run_tests(base: Environment, paths: Sequence[Path]) -> Iterator[Outcome]:
+    by_variables: dict[str, list[CaseFile]] = {}
+    for file in case_files(base.root, base.settings.exclude, paths):
+        by_variables.setdefault(repr(sorted(file.variables.items())), []).append(file)
+    for files in by_variables.values():
+        environment = Environment(base.root, base.name, base.progress, files[0].variables)
+        project = environment.project()
+        jobs = {script.job_name: script for script in project.jobs}
+        with declared(
+            environment, project, [jobs[name] for name in {each.job for each in files} & jobs.keys()]
+        ) as check:
+            check.require_no_errors()
+            load_doubles(environment.jars)
+            yield from (_outcome(environment, check, jobs, file, case) for file in files for case in file.cases)
+
+
+def _outcome(environment: Environment, check: Checked, jobs: dict[str, Script], file: CaseFile, case: Case) -> Outcome:
+    started, findings, differences = time.monotonic(), list[Finding](), tuple[RowDifference, ...]()
+    with collected(findings), located(Place(file.file)), environment.progress.step(f"Testing {file.job}: {case.name}"):
+        if file.job not in jobs:
+            fix = did_you_mean(file.job, jobs) or 'name the file after its job, or start it with job = "…".'
+            raise error("unknown-job", f"The project has no job `{file.job}`.", fix)
+        job = jobs[file.job]
+        if unset := [
+            f for f in check.findings if f.rule == "missing-variable" and f.place and f.place.file == job.file
+        ]:
+            raise OnceqlError(*(replace(each, fix="set it under `vars` in the test's file.") for each in unset))
+        with Bench(check, job, environment.variables.secrets) as bench:
+            zone = time_zone(bench.settings["table.local-time-zone"])
+            differences = _compared(
+                bench, case, RowReader(environment.root, environment.settings.encoding, file.file, zone)
+            )
+    hide = environment.variables.secrets.hide
+    findings = [replace(each, message=hide(each.message), severity="error") for each in findings]
+    return Outcome(file.file, case.name, time.monotonic() - started, differences, tuple(findings))
+
+
+def _compared(bench: Bench, case: Case, rows: RowReader) -> tuple[RowDifference, ...]:
+    for typed, written in case.given.items():
+        name = _table_called(typed, list(bench.tables))
+        bench.give(name, rows.given(written, bench.columns_of(name)))
+    sinks = {typed: _table_called(typed, list(bench.sinks)) for typed in case.expect}
+    expected = {typed: rows.expected(case.expect[typed], bench.columns_of(name)) for typed, name in sinks.items()}
+    contents, differences = bench.run(), []
+    for typed, (columns, wanted) in expected.items():
+        names = [column.name for column in bench.columns_of(sinks[typed]).physical_columns]
+        found = [[row.values[names.index(column)] for column in columns] for row in contents[sinks[typed]]]
+        want, have = (Counter(json.dumps(_rounded(row), sort_keys=True) for row in side) for side in (wanted, found))
+        missing, unexpected = (
+            tuple(dict(zip(columns, json.loads(row), strict=True)) for row in sorted(extra.elements()))
+            for extra in (want - have, have - want)
+        )
+        differences += [RowDifference(str(sinks[typed]), missing, unexpected)] if want != have else []
+    return tuple(differences)
+
+
+def _table_called(typed: str, names: list[Name]) -> Name:
+    by_text = {str(name): name for name in names}
+    try:
+        [found] = match_name(typed, [(text, text) for text in by_text])
+    except OnceqlError as failure:
+        fix = f"write one of {', '.join(sorted(by_text))}, or the end of one."
+        raise error("test", str(failure), fix) from failure
+    return by_text[found]
+
+
+def _rounded(value: Any) -> Any:
+    """The last digits of a DOUBLE depend on the order of its sum."""
+    if isinstance(value, list | tuple):
+        return list(map(_rounded, value))
+    if isinstance(value, dict):
+        return {key: _rounded(each) for key, each in value.items()}
+    return float(f"{value:.12g}") + 0.0 if isinstance(value, float) else value

@@ -1,0 +1,177 @@
+"""Each rule, on a project that breaks it and on the same one mended."""
+
+import json
+import re
+import zipfile
+
+import pytest
+from support import BLACKHOLE, DATAGEN, HIVE, PAIMON, PAIMON_ON_METASTORE, REPOSITORY, kafka
+
+from onceql import rules
+
+TIMED = "id INT, v STRING, ts TIMESTAMP(3), WATERMARK FOR ts AS ts"
+TABLES = f"CREATE TABLE src ({TIMED}) {kafka('src')}; CREATE TABLE dst (id INT, v STRING) {BLACKHOLE};\n"
+SRC = "default_catalog.default_database.src"
+COPY = "INSERT INTO dst SELECT id, v FROM src;"
+IDLE = "SET 'table.exec.source.idle-timeout' = '1 min';"
+TTL = "SET 'table.exec.state.ttl' = '1 d';"
+WINDOW = "INSERT INTO dst SELECT id, MAX(v) FROM TABLE(TUMBLE(TABLE src, DESCRIPTOR(ts), INTERVAL '1' HOUR)) GROUP BY id, window_start, window_end;"
+PARTITIONED = f"""{IDLE} CREATE TABLE parts (id INT, d STRING) PARTITIONED BY (d) WITH ('connector' = 'filesystem', 'path' = '/p',
+    'format' = 'csv', 'sink.partition-commit.trigger' = 'partition-time'); INSERT INTO parts SELECT id, v FROM src;"""
+IN_SHANGHAI = "'sink.partition-commit.watermark-time-zone' = 'Asia/Shanghai', 'format' = 'csv'"
+ZONED = TABLES.replace("TIMESTAMP(3)", "TIMESTAMP_LTZ(3)") + "SET 'table.local-time-zone' = 'Asia/Shanghai';"
+PARSED = TABLES.replace("ts TIMESTAMP(3)", "ts AS TO_TIMESTAMP(v)")
+STAMPED = """CREATE TABLE changes (id INT PRIMARY KEY NOT ENFORCED, v STRING) WITH ('connector' = 'upsert-kafka', 'topic' = 'c',
+    'properties.bootstrap.servers' = 'k', 'key.format' = 'json', 'value.format' = 'json');
+    CREATE TABLE shown (id INT, v STRING) WITH ('connector' = 'print'); INSERT INTO shown SELECT id, UUID() FROM changes;"""
+HIVE_TABLE = HIVE + "CREATE TABLE t (i INT) WITH ('connector' = 'hive', 'auto-compaction' = 'true');"
+
+# The rule, the broken project, the edit that mends it, a part of what is said, and onceql.toml.
+CASES = [
+    ("unknown-setting", "SET 'table.exec.state.tll' = '1 h';", ("tll", "ttl"), "`table.exec.state.ttl`", ""),
+    ("idle-setting", TABLES + COPY + TTL, (COPY + TTL, TTL + COPY), "above", ""),
+    ("checkpoints-off", "SET 'execution.checkpointing.interval' = '0';", ("'0'", "'9 s'"), "no rows", ""),
+    ("unknown-option", PAIMON + "CREATE TABLE t (i INT) WITH ('snapshot.time-retaind' = '1 h');", ("nd'", "ned'"), "`snapshot.time-retained`", ""),
+    ("unknown-option", PAIMON + "CREATE TABLE t (i INT) WITH ('fields.i.defualt-value' = '1');", ("defualt", "default"), "default-value", ""),
+    ("unknown-option", PAIMON + "CREATE TABLE t (i INT); SELECT * FROM t /*+ OPTIONS('scan.mdoe' = 'latest') */;", ("mdoe", "mode"), "`scan.mode`", ""),
+    ("unknown-option", PAIMON.replace("'/lake'", "'/lake', 'metastroe' = 'filesystem'"), ("stroe", "store"), "`metastore`", ""),
+    ("unknown-option", HIVE_TABLE.replace("auto-", "auto_"), ("auto_", "auto-"), "`auto-compaction`", ""),
+    ("unknown-option", TABLES.replace("'format'", "'properties.group_id' = 'g', 'format'"), ("group_id", "group.id"), "group.id", ""),
+    ("option-value", PAIMON + "CREATE TABLE t (i INT) WITH ('write-buffer-size' = '5 zb');", ("zb", "mb"), "5 zb", ""),
+    ("option-value", HIVE_TABLE.replace("'true'", "'yes'"), ("yes", "true"), "yes", ""),
+    ("option", TABLES.replace("'format'", "'json.ignore-parse-error' = 'false', 'format'"), ("error'", "errors'"), "ignore-parse-errors", ""),
+    ("letter-case", HIVE_TABLE.replace("(i INT", "(userId INT"), ("userId", "user_id"), "userId", ""),
+    ("letter-case", HIVE + f"CREATE TABLE t (i INT) {DATAGEN}; CREATE TABLE T (i INT) {DATAGEN};", (" T ", " u "), "same table", ""),
+    ("letter-case", PAIMON_ON_METASTORE + "CREATE VIEW v AS SELECT 1 AS userId;", ("userId", "user_id"), "userId", ""),
+    ("view-star", HIVE_TABLE + "CREATE VIEW v AS SELECT * FROM t;", ("*", "COUNT(*) * 2 AS n"), "list the columns", ""),
+    ("no-start-offset", TABLES.replace("earliest-offset", "group-offsets', 'properties.group.id' = 'g") + COPY, ("'g'", "'g', 'properties.auto.offset.reset' = 'latest'"), "scan.startup.mode", ""),
+    ("idle-partitions", TABLES + WINDOW, ("INSERT", IDLE + "INSERT"), "idle-timeout", ""),
+    ("idle-partitions", TABLES + WINDOW, ("ts TIMESTAMP(3), WATERMARK FOR ts AS ts", "ts AS PROCTIME()"), "src", ""),
+    ("null-rowtime", PARSED + COPY, ("TO_TIMESTAMP(v)", "COALESCE(TO_TIMESTAMP(v), TIMESTAMP '1970-01-01 00:00:00.000')"), "TO_TIMESTAMP", ""),
+    ("null-rowtime", TABLES.replace("'format'", "'json.ignore-parse-errors' = 'true', 'format'") + COPY, ("'true'", "'false'"), "ignore-parse-errors", ""),
+    ("partition-time-zone", ZONED + PARTITIONED, ("'format' = 'csv'", IN_SHANGHAI), "Asia/Shanghai", ""),
+    ("partition-time-zone", TABLES + PARTITIONED.replace("'format' = 'csv'", IN_SHANGHAI), ("Asia/Shanghai", "UTC"), "no zone", ""),
+    ("partition-time-zone", TABLES.replace(", WATERMARK FOR ts AS ts", "") + PARTITIONED, ("partition-time", "process-time"), "WATERMARK", ""),
+    ("unbounded-state", TABLES + "INSERT INTO dst SELECT a.id, b.v FROM src a JOIN src b ON a.v = b.v;", ("INSERT", TTL + "INSERT"), "every row", ""),
+    ("unbounded-state", TABLES + "INSERT INTO dst SELECT id, CAST(COUNT(DISTINCT v) AS STRING) FROM src GROUP BY id;", ("DISTINCT", ""), "ttl", ""),
+    ("unbounded-state", TABLES + "INSERT INTO dst SELECT MAX(id), DATE_FORMAT(ts, 'yMd') FROM src GROUP BY DATE_FORMAT(ts, 'yMd');", ("'format'", "'scan.bounded.mode' = 'latest-offset', 'format'"), "past day", ""),
+    ("non-deterministic", STAMPED, ("UUID()", "UPPER(v)"), "UUID", ""),
+    ("crossed-columns", TABLES + "INSERT INTO dst (v, id) SELECT CAST(id AS STRING) AS id, id AS v FROM src;", (" AS id, id AS v", ", id"), "`v` goes into `id`", ""),
+    ("crossed-columns", f"SET 'execution.runtime-mode' = 'batch'; CREATE TABLE t (a INT, b INT) {BLACKHOLE}; INSERT INTO t SELECT b, a FROM (VALUES (1, 2)) x(a, b);", ("t SELECT", "t (b, a) SELECT"), "`b` goes into `a`", ""),
+    ("paimon-materializer", TABLES + PAIMON + f"CREATE TABLE t (id INT, n BIGINT PRIMARY KEY NOT ENFORCED); INSERT INTO t SELECT id, COUNT(*) FROM {SRC} GROUP BY id;", ("INT, n BIGINT PRIMARY KEY NOT ENFORCED", "INT PRIMARY KEY NOT ENFORCED, n BIGINT"), "primary key", ""),
+    ("reserved-word", f"CREATE TABLE t (i INT, value INT) {DATAGEN};", ("value", "`value`"), "backticks", ""),
+    ("full-width", f"CREATE TABLE t (i INT，j INT) {DATAGEN};", ("，", ","), "`,`", ""),
+    ("literal-secret", "SET 'my.password' = 'hunter2';", ("hunter2", "${HOME}"), ".env", ""),
+    ("comment-lost", HIVE_TABLE.replace("i INT", "i INT COMMENT 'x'"), (" COMMENT 'x'", ""), "comments", ""),
+    ("placement", HIVE + f"CREATE TABLE t (i INT) {DATAGEN};", ("USE CATALOG c;", ""), "default_catalog", "[[policy.placement]]\ncatalog = 'c'\nallow = ['hive']"),
+    ("qualified-names", TABLES + PAIMON + f"CREATE TABLE t (id INT); INSERT INTO t SELECT id FROM {SRC};", ("INTO t", "INTO c.`default`.t"), "c.default.t", "policy.qualified_names = true"),
+    ("required-comment", f"CREATE TABLE t (i INT, j INT COMMENT 'j') COMMENT 't' {DATAGEN};", ("i INT", "i INT COMMENT 'i'"), ": i.", "policy.comments = ['table', 'column']"),
+    ("name-pattern", f"CREATE TABLE orders (i INT) {DATAGEN};", ("orders", "ods_orders"), "(ods|dwd)_", "policy.names = { table = '(ods|dwd)_.+', column = '[a-z]+' }"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("rule", "sql", "mend", "says", "settings"), CASES, ids=[case[0] for case in CASES])
+def test_a_rule_finds_its_fault_and_nothing_once_that_is_mended(project, rule, sql, mend, says, settings):
+    [finding] = project.write({"a.sql": sql, "onceql.toml": settings}).findings()
+    assert (finding["rule"], finding["file"]) == (rule, "a.sql")
+    assert finding["fix"]
+    assert says in f"{finding['message']} {finding['fix']}"
+    project.edit("a.sql", *mend)
+    assert project.findings() == []
+
+
+def test_each_rule_has_a_case_and_an_entry_in_the_manual():
+    documented = set(re.findall(r"(?m)^\| `([\w-]+)` \|", (REPOSITORY / "docs/checks.md").read_text()))
+    tested = {case[0] for case in CASES} | {"jar-clash", "jar-changed"}
+    assert set(rules.CONFIGURABLE) <= tested <= documented
+
+
+def test_two_jars_with_one_function_clash(project, udf_jar):
+    sql = "ADD JAR 'a.jar'; ADD JAR 'b.jar'; CREATE TEMPORARY FUNCTION shout AS 'Shout';"
+    assert project.write({"a.sql": sql, "a.jar": udf_jar, "b.jar": udf_jar}).findings() == []
+    with zipfile.ZipFile(project.root / "b.jar", "a") as jar:
+        jar.writestr("version", "2")
+    assert [(f["rule"], "Shout" in f["message"]) for f in project.findings()] == [("jar-clash", True)]
+
+
+def test_a_second_kafka_connector_clashes_with_ours(project):
+    factory = "org.apache.flink.streaming.connectors.kafka.table.KafkaDynamicTableFactory"
+    with zipfile.ZipFile(project.write({"a.sql": TABLES + "ADD JAR 'kafka.jar';"}).root / "kafka.jar", "w") as jar:
+        jar.writestr("META-INF/services/org.apache.flink.table.factories.Factory", factory)
+        jar.writestr(f"{factory.replace('.', '/')}.class", "")
+    assert [finding["rule"] for finding in project.findings()] == ["jar-clash"]
+
+
+def test_severity_is_configurable_and_a_comment_silences_one_finding(project):
+    sql = """
+        SET 'table.exec.state.tll' = '1 h'; -- onceql: ignore unknown-setting
+        /* onceql: ignore unknown-setting */
+        -- and why
+        SET 'parallelism.defualt' = '2';
+        SET 'pipeline.nmae' = '-- onceql: ignore unknown-setting';
+    """
+    assert [(f["line"], f["severity"]) for f in project.write({"a.sql": sql}).findings()] == [(5, "warning")]
+    assert project.write({"onceql.toml": "rules.unknown-setting = 'error'"}).refusal("check")["line"] == 5
+    assert project.write({"onceql.toml": "rules.unknown-setting = 'off'"}).findings() == []
+
+
+def test_what_keeps_a_table_from_being_read_cannot_be_silenced(project):
+    project.write({"a.sql": "CREATE TABLE t (; -- onceql: ignore syntax", "onceql.toml": "rules.syntax = 'off'"})
+    assert sorted(finding["rule"] for finding in project.findings()) == ["settings", "settings", "syntax"]
+
+
+BROKEN = """-- 订单，model\r
+CREATE TABLE t (order INT，model STRING COMMENT '型，号', user INT)\t
+  WITH ('connector' = 'datagen', 'rows-per-secnod' = '1')\r
+CREATE VIEW v AS SELECT t.model, user, ‘是，的’ AS date FROM t WHERE model <> '𠮷' AND model IS NOT NULL；\r
+"""
+MENDED = """-- 订单，model\r
+CREATE TABLE t (`order` INT,`model` STRING COMMENT '型，号', `user` INT)\t
+  WITH ('connector' = 'datagen', 'rows-per-second' = '1');\r
+CREATE VIEW v AS SELECT t.`model`, `user`, '是，的' AS `date` FROM t WHERE `model` <> '𠮷' AND `model` IS NOT NULL;\r
+"""
+
+
+@pytest.mark.parametrize(
+    ("mark", "encoding"), [("", "utf-8"), ("\ufeff", "utf-8"), ("\ufeff", "utf-16-be"), ("", "gb18030")]
+)
+def test_fix_leaves_every_other_byte_alone(project, mark, encoding):
+    project.write(
+        {"a.sql": (mark + BROKEN).encode(encoding), "onceql.toml": "" if mark else f"encoding = '{encoding}'"}
+    )
+    assert project.json("check", "--fix")["findings"] == []
+    assert (project.root / "a.sql").read_bytes() == (mark + MENDED).encode(encoding)
+
+
+def test_fix_mends_what_rules_find_in_the_files_that_it_is_given(project):
+    sql = (
+        TABLES
+        + HIVE_TABLE
+        + f"CREATE VIEW v AS SELECT * FROM t; set table.exec.state.tll=1h; INSERT INTO t SELECT id FROM {SRC}"
+    )
+    project.write({"a.sql": sql, "b.sql": "SELECT 1；", "onceql.toml": "policy.qualified_names = true"})
+    fixed = project.json("check", "--fix", "a.sql")["fixed"]
+    assert sorted(each["rule"] for each in fixed) == ["qualified-names", "unknown-setting", "view-star"]
+    assert (
+        "SELECT `i` FROM t; set table.exec.state.ttl=1h; INSERT INTO `c`.`default`.t"
+        in (project.root / "a.sql").read_text()
+    )
+    assert [finding["file"] for finding in project.findings()] == ["b.sql"]
+
+
+@pytest.mark.parametrize("query", ["SELECT id, FROM src", "SELECT id FROM src WHERE", "SELECT id FROM src GROUP id"])
+def test_another_slip_is_not_taken_for_a_reserved_word(project, query):
+    [finding] = project.write({"a.sql": TABLES + query}).findings()
+    assert (finding["rule"], finding["fixable"]) == ("syntax", False)
+
+
+def test_sarif_and_github_annotations(project):
+    project.write({"a,b 1%.sql": b"\n SELECT nope"})
+    [line] = project.run("check", "--format", "github", exits=1).stdout.splitlines()
+    assert "%0Afix: " in line
+    assert line.startswith("::error file=a%2Cb 1%25.sql,line=2,col=9,title=")
+    [result] = json.loads(project.run("check", "--format", "sarif", exits=1).stdout)["runs"][0]["results"]
+    assert (result["level"], result["locations"][0]["physicalLocation"]) == (
+        "error",
+        {"artifactLocation": {"uri": "a%2Cb%201%25.sql"}, "region": {"startLine": 2, "startColumn": 9}},
+    )
