@@ -59,6 +59,7 @@ def for_planning(settings: Options) -> Options:
         key: value
         for key, value in settings.items()
         if not re.match(r"table\.catalog-|flink\.hadoop\.|paimon\..*\.path$", key)
+        and not (current_key(key) == CHECKPOINT_INTERVAL and not seconds(value))  # a rule says why that won't do
     }
 
 
