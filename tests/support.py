@@ -18,12 +18,16 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_f
 from typer.testing import CliRunner
 
 from onceql.cli.main import app
+from onceql.flink import mysql
 from onceql.flink.cluster import Cluster
 from onceql.flink.distribution import JAVA, add_opens, flink_jars
+from onceql.flink.jvm import load
 from onceql.flink.session import Session
 from onceql.jars.cache import JarCache
 from onceql.model.names import Name, literal
 from onceql.model.plan import HAZARDS
+from onceql.sandbox.servers.kafka import Kafka
+from onceql.sandbox.servers.mysql import LOGIN
 
 REPOSITORY = Path(__file__).parents[1]
 SCRIPTS = REPOSITORY / "tests" / "cases" / "scripts"
@@ -118,7 +122,7 @@ class Team(Folder):
     def __init__(self, root, home, database, services, conf_dir, settings):
         super().__init__(root, "--env", "team")
         self.home, self.database, self.services, self.conf_dir = home, database, services, conf_dir
-        self.cluster = Cluster(f"http://{services['flink']}")
+        self.cluster = Cluster.at(f"http://{services['flink']}")
         own = "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
         self.write(
             {
@@ -146,6 +150,16 @@ class Team(Folder):
                 for name in names
             }
         )
+
+    def set(self, line):
+        """In its environment's section."""
+        self.edit("onceql.toml", "[env.team]", f"[env.team]\n{line}")
+        return self
+
+    def with_topic(self):
+        """One that is called as its database is."""
+        Kafka(self.conf_dir.parents[1] / "kafka", JarCache.of_user()).create_topics([self.database])
+        return self
 
     def real(self, text):
         return re.sub(r"\b(memory|hive|files|metastore)\.db\b", rf"\1.{self.database}_\1", text)
@@ -232,3 +246,10 @@ class Tripwire:
 
     def close(self):
         self._socket.close()
+
+
+def on_mysql(address, *statements):
+    load(JarCache.of_user().classpath(["jdbc"]))
+    with mysql.connected(address, LOGIN) as connection:
+        for statement in statements:
+            connection.createStatement().execute(statement)

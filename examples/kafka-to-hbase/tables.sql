@@ -2,7 +2,7 @@
 CREATE CATALOG fleet WITH (
   'type' = 'hive',
   'default-database' = 'trips',
-  'hive-conf-dir' = '/opt/fleet/hive'
+  'hive-conf-dir' = '${HIVE_CONF_DIR}'
 );
 USE CATALOG fleet;
 

@@ -14,7 +14,7 @@ CREATE TABLE signups (
 CREATE CATALOG governed WITH (
   'type' = 'hive',
   'default-database' = 'club',
-  'hive-conf-dir' = '/opt/fleet/hive'
+  'hive-conf-dir' = '${HIVE_CONF_DIR}'
 );
 
 CREATE TABLE governed.club.members (

@@ -1,5 +1,5 @@
-CREATE CATALOG streams WITH ('type' = 'hive', 'hive-conf-dir' = '/opt/fleet/hive');
-CREATE CATALOG archive WITH ('type' = 'paimon', 'warehouse' = 'hdfs:///archive');
+CREATE CATALOG streams WITH ('type' = 'hive', 'hive-conf-dir' = '${HIVE_CONF_DIR}');
+CREATE CATALOG archive WITH ('type' = 'paimon', 'warehouse' = '${LAKE}/archive');
 
 CREATE DATABASE streams.weather;
 CREATE DATABASE archive.weather;

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import Any, Protocol
 
 from onceql.deploy import goals
 from onceql.deploy.adoption import find_foreign_job
@@ -14,21 +15,23 @@ from onceql.deploy.apply import Apply, unconsented
 from onceql.deploy.batch import run_batch_job
 from onceql.deploy.checking import Checked, checked, checked_goal, report_on, require_deployable
 from onceql.deploy.console import Console
+from onceql.deploy.discovery import locked_project
 from onceql.deploy.disposal import find_in_trash, purge, release
+from onceql.deploy.doctor import diagnose
 from onceql.deploy.environment import Environment
 from onceql.deploy.fixing import check_and_fix
-from onceql.deploy.history import export
-from onceql.deploy.inspection import deployments_of, status_of
-from onceql.deploy.locking import lock_project
+from onceql.deploy.history import export, session_statements
+from onceql.deploy.inspection import deployments_of, status_of, with_lag
+from onceql.deploy.locking import export_jars, lock_project
 from onceql.deploy.planning import connected_for, plan_against_environment, plan_against_revision
 from onceql.deploy.revisions import revision_of
 from onceql.deploy.saved_plans import read_plan, save_plan
-from onceql.deploy.stopping import running_job, state_at, stop, take_savepoint
+from onceql.deploy.stopping import running_job, state_at, stop_on_purpose, take_savepoint
 from onceql.importing.live import import_live
 from onceql.importing.scripts import import_scripts
-from onceql.jars.lock import Lock
+from onceql.jars.lock import Lock, read_lock
 from onceql.lineage.flows import lineage_of
-from onceql.model.findings import OnceqlError, error, errors_in
+from onceql.model.findings import Finding, OnceqlError, error, errors_in
 from onceql.model.jobs import BatchRun
 from onceql.model.lineage import Lineage
 from onceql.model.objects import Options
@@ -52,6 +55,12 @@ class Consent:
     # Sees the plan before anything changes. It may raise, or return more to allow.
     review: Callable[[Plan], Collection[str]] = lambda _: ()
     rebuild: Collection[str] = ()  # jobs
+
+
+class TableEnvironment(Protocol):
+    """PyFlink's."""
+
+    def execute_sql(self, stmt: str) -> object: ...
 
 
 _NO_CONSENT = Consent()
@@ -97,6 +106,10 @@ class Workspace:
         with self._environment() as environment:
             return import_live(environment, [each.resolve() for each in sources], to.resolve(), encoding)
 
+    def export_jars(self, folder: Path) -> list[Path]:
+        with self._environment() as environment:
+            return export_jars(environment, folder)
+
     def lock(self, upgrade: bool = False) -> Lock:
         """Pin the project's jars and our tuning. With `upgrade`, to those of this release."""
         with self._environment() as environment:
@@ -118,10 +131,11 @@ class Workspace:
             settings = read_settings(folder)
             settings = settings.model_copy(update={"env": environment.settings.env | settings.env})
             variables = variables_of(self.root, settings, self._name, {})  # .env files are in no revision
-            with checked(environment, load(folder, settings, self._name, variables)) as old:
+            project = locked_project(environment, read_lock(folder), load(folder, settings, self._name, variables))
+            with checked(environment, project) as old:
                 if errors := errors_in(old.resolution.findings) or errors_in(old.project.findings):
                     raise OnceqlError(*(replace(each, message=f"In {revision}: {each.message}") for each in errors))
-            with checked(environment) as new:
+            with checked(environment, locked_project(environment)) as new:
                 new.require_no_errors()
                 return plan_against_revision(new, old.resolution)
 
@@ -157,7 +171,7 @@ class Workspace:
     def stop_job(self, name: str) -> str | None:
         """It stays stopped until `start_job`. Returns its savepoint."""
         with self._environment() as environment, environment.locked():
-            return stop(environment, running_job(environment, name), "stopped")
+            return stop_on_purpose(environment, name)
 
     def savepoint(self, name: str) -> str:
         with self._environment() as environment, environment.locked():
@@ -211,8 +225,14 @@ class Workspace:
         return replace(plan_between(before, after), refusals=())
 
     def export(self, snapshot: str | None = None, create_missing: bool = True) -> str:
+        """A script that gives a plain Flink session the snapshot's tables."""
         with self._environment() as environment:
             return export(environment, self.snapshot(snapshot)[1], create_missing)
+
+    def catalog_store_settings(self) -> Options:
+        """For the configuration of a plain Flink, with which it finds the catalogs in Gravitino."""
+        with self._environment() as environment:
+            return environment.catalog_store_settings()
 
     def migrate_store(self) -> tuple[int, int]:
         """Returns its format before and after."""
@@ -235,8 +255,23 @@ class Workspace:
             for name in {name for each in deployments for name in each.secret_hashes}:
                 with suppress(OnceqlError):  # one that we don't have, we can't look for in a job's failure
                     environment.variables.secrets_named([name])
-            jobs = [(status_of(environment, each), each) for each in deployments]
+            jobs = [(with_lag(environment, status_of(environment, each), each), each) for each in deployments]
             return Status(tuple(jobs), tuple(environment.store.runs().values()), environment.target.services())
+
+    def doctor(self) -> list[Finding]:
+        with self._environment() as environment:
+            return diagnose(environment)
+
+    def query(self, sql: str) -> list[dict[str, Any]]:
+        """The rows of the last statement that has any. Decimals and times are text, so that no digit is lost."""
+        with self.console() as console:
+            return [[], *(result.as_dicts() for result in console.execute(sql))][-1]
+
+    def register(self, table_environment: TableEnvironment, snapshot: str | None = None) -> None:
+        """Give a PyFlink session a snapshot's catalogs, tables, views and functions, with their jars and secrets."""
+        with self._environment() as environment:
+            for statement in session_statements(environment, self.snapshot(snapshot)[1]):
+                table_environment.execute_sql(statement)
 
     def up(self) -> None:
         """Start the servers that the project's files need. Only `apply` starts jobs."""
@@ -292,6 +327,8 @@ class Workspace:
         except OnceqlError as failure:
             failure.findings = tuple(replace(each, message=self.hide(each.message)) for each in failure.findings)
             raise
+        finally:
+            environment.close()
 
 
 def _sandbox_of(environment: Environment) -> Sandbox:

@@ -24,6 +24,9 @@ PARSED = TABLES.replace("ts TIMESTAMP(3)", "ts AS TO_TIMESTAMP(v)")
 STAMPED = """CREATE TABLE changes (id INT PRIMARY KEY NOT ENFORCED, v STRING) WITH ('connector' = 'upsert-kafka', 'topic' = 'c',
     'properties.bootstrap.servers' = 'k', 'key.format' = 'json', 'value.format' = 'json');
     CREATE TABLE shown (id INT, v STRING) WITH ('connector' = 'print'); INSERT INTO shown SELECT id, UUID() FROM changes;"""
+TWO_READERS = f"""{TABLES} CREATE TABLE cdc (id INT PRIMARY KEY NOT ENFORCED, v STRING) WITH ('connector' = 'mysql-cdc', 'hostname' = 'h',
+    'port' = '${{PORT}}', 'username' = 'u', 'password' = '${{PW}}', 'database-name' = 'd', 'table-name' = 't', 'server-id' = '7-8');
+    INSERT INTO dst TABLE cdc; SET 'parallelism.default' = '2'; INSERT INTO dst SELECT * FROM cdc /*+ OPTIONS('server-id' = '8-9') */;"""
 HIVE_TABLE = HIVE + "CREATE TABLE t (i INT) WITH ('connector' = 'hive', 'auto-compaction' = 'true');"
 
 # The rule, the broken project, the edit that mends it, a part of what is said, and onceql.toml.
@@ -31,6 +34,7 @@ CASES = [
     ("unknown-setting", "SET 'table.exec.state.tll' = '1 h';", ("tll", "ttl"), "`table.exec.state.ttl`", ""),
     ("idle-setting", TABLES + COPY + TTL, (COPY + TTL, TTL + COPY), "above", ""),
     ("checkpoints-off", "SET 'execution.checkpointing.interval' = '0';", ("'0'", "'9 s'"), "no rows", ""),
+    ("shared-identity", TWO_READERS, ("'8-9'", "'9-10'"), "server-id", ""),
     ("unknown-option", PAIMON + "CREATE TABLE t (i INT) WITH ('snapshot.time-retaind' = '1 h');", ("nd'", "ned'"), "`snapshot.time-retained`", ""),
     ("unknown-option", PAIMON + "CREATE TABLE t (i INT) WITH ('fields.i.defualt-value' = '1');", ("defualt", "default"), "default-value", ""),
     ("unknown-option", PAIMON + "CREATE TABLE t (i INT); SELECT * FROM t /*+ OPTIONS('scan.mdoe' = 'latest') */;", ("mdoe", "mode"), "`scan.mode`", ""),

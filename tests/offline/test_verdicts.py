@@ -43,6 +43,8 @@ VERSIONED = """CREATE TABLE rates (id BIGINT PRIMARY KEY NOT ENFORCED, rate STRI
 NEARBY = """INSERT INTO plain SELECT x.order_id, y.status FROM orders x JOIN orders y
     ON x.user_id = y.product_id AND y.ts BETWEEN x.ts AND x.ts + INTERVAL '1' MINUTE;"""
 SHARED = "INSERT INTO keyed SELECT user_id, CAST(COUNT(DISTINCT tip) * 1 AS STRING) FROM orders GROUP BY user_id;"
+HOPPING = """INSERT INTO plain SELECT COUNT(DISTINCT tip), CAST(AVG(DISTINCT tip) AS STRING)
+    FROM TABLE(HOP(TABLE orders, DESCRIPTOR(ts), INTERVAL '1' MINUTE, INTERVAL '2' MINUTE)) GROUP BY window_start, window_end;"""
 TTL = "SET 'table.exec.state.ttl' = '1 h';"
 
 
@@ -62,6 +64,9 @@ TTL = "SET 'table.exec.state.ttl' = '1 h';"
         (NEARBY, "'1' MINUTE", "'2' MINUTE", "rebuild", "time condition"),
         (NEARBY, "x.ts AND x.ts +", "x.ts - INTERVAL '1' MINUTE AND x.ts + 0 *", "rebuild", "time condition"),
         (SHARED, "* 1", "* SUM(DISTINCT tip)", "rebuild", "share one set"),
+        (HOPPING, "AVG(DISTINCT tip)", "1", "rebuild", "share one set"),
+        (SUMS.replace("SUM", "AVG"), "AVG(amount)", "AVG(amount * 1.1)", "forward mixed-history", "only rows from now"),
+        (SUMS.replace("SUM", "AVG"), "AVG(amount)", "AVG(amount + 1)", "forward mixed-history", "goes on from"),
         (TTL + SUMS, "1 h", "2 h", "forward mixed-history", "ttl"),
         (SUMS, "INSERT", "SET 'pipeline.max-parallelism' = '7'; INSERT", "rebuild", "max-parallelism"),
         (SUMS, "SUM(amount)", "COUNT(DISTINCT amount)", "forward mixed-history", "empty"),

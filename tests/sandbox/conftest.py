@@ -4,7 +4,7 @@ import uuid
 import pytest
 from support import EVERY_HAZARD, Folder, Team, kafka
 
-METASTORE = "'hive-conf-dir' = '/opt/fleet/hive'"
+METASTORE = "'hive-conf-dir' = '${HIVE_CONF_DIR}'"
 BASE = f"""
     CREATE CATALOG hive WITH ('type' = 'hive', {METASTORE});
     CREATE CATALOG lake WITH ('type' = 'paimon', 'warehouse' = '/lake');
@@ -47,6 +47,14 @@ def teams(sandbox, tmp_path_factory):
         return Team(tmp_path_factory.mktemp("project"), home, database, services, conf_dir, settings)
 
     return make
+
+
+@pytest.fixture(scope="module")
+def mysql(sandbox):
+    """The address of the sandbox's, which a first use starts."""
+    table = "'connector' = 'jdbc', 'url' = 'jdbc:mysql://${MYSQL_HOST}:${MYSQL_PORT}/d', 'table-name' = 't'"
+    sandbox.run("sql", f"CREATE TEMPORARY TABLE t (i INT) WITH ({table})")
+    return sandbox.json("status")["services"]["mysql"]
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The three example pipelines, side by side in one sandbox."""
+"""The three examples that read Kafka, side by side in one sandbox."""
 
 import shutil
 import socket
@@ -16,7 +16,7 @@ EARNINGS = "SELECT driver_id, totals.fares, totals.rides FROM fleet.trips.driver
 
 @pytest.fixture(scope="module")
 def examples(shared):
-    for example in (REPOSITORY / "examples").glob("*/"):
+    for example in (REPOSITORY / "examples").glob("kafka-*/"):
         ignored = shutil.ignore_patterns(".onceql", "onceql.toml")  # which would make it a project of its own
         shutil.copytree(example, shared.root / example.name, ignore=ignored)
     shared.apply()

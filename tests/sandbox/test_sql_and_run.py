@@ -113,5 +113,5 @@ def test_the_shell_completes_remembers_and_follows(tables):
     finally:
         shell.kill()
     assert "FROM notes;" in (tables.root / ".onceql/history").read_text()
-    cluster = Cluster(f"http://{tables.json('status')['services']['flink']}")
+    cluster = Cluster.at(f"http://{tables.json('status')['services']['flink']}")
     assert {job.active for job in cluster.jobs() if job.name == "onceql sql"} == {False}

@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 from support import EVERY_HAZARD, eventually, kafka
 
+from onceql.flink.job_graphs import mentions
+from onceql.model.names import Name
+
 SUMS = "SELECT k, SUM(CAST(v AS INT)) AS total, COUNT(*) AS n FROM events WHERE k IS NOT NULL GROUP BY k"
 REORDERED = SUMS.replace("SUM(CAST(v AS INT)) AS total, COUNT(*) AS n", "COUNT(*) AS n, SUM(CAST(v AS INT)) AS total")
 
@@ -95,7 +98,7 @@ def test_a_job_in_a_restart_loop_is_mended_by_an_edit(project, backend, mended, 
 def test_an_old_job_is_put_back_on_tables_that_were_renamed(team):
     tables = "USE files.db; CREATE TABLE src (k INT, v STRING) WITH ('continuous.discovery-interval' = '1 s'); CREATE TABLE dst (k INT);"
     team.with_catalogs("files").write(
-        {"t.sql": tables, "copy.sql": "INSERT INTO files.db.dst SELECT k FROM files.db.src"}
+        {"t.sql": tables, "copy.sql": "INSERT INTO files.db.dst (k) SELECT k FROM files.db.src"}
     ).apply()
     team.run("sql", "INSERT INTO files.db.src VALUES (1, 'a')")
     team.expect_rows("SELECT * FROM files.db.dst", [(1,)])
@@ -106,11 +109,28 @@ def test_an_old_job_is_put_back_on_tables_that_were_renamed(team):
         INSERT INTO void SELECT CAST(w AS INT) FROM words;
     """
     team.write(
-        {"t.sql": tables + "ALTER TABLE src RENAME k TO n; ALTER TABLE src RENAME TO origin;", "copy.sql": broken}
+        {
+            "t.sql": tables
+            + "ALTER TABLE src RENAME k TO n; ALTER TABLE src RENAME TO origin; ALTER TABLE dst RENAME k TO n;",
+            "copy.sql": broken,
+        }
     )
     assert "The old one is running again" in team.refusal("apply", "--yes", *EVERY_HAZARD)["message"]
     team.run("sql", "INSERT INTO files.db.origin VALUES (2, 'b')")
     team.expect_rows("SELECT * FROM files.db.dst", [(1,), (2,)])
+
+
+def test_keys_that_flink_orders_otherwise_while_the_sink_has_a_column_to_lose(project):
+    """Both have one type, so nothing but the totals would show it."""
+    table = "CREATE TABLE files.db.pairs (a INT, b INT, n BIGINT{0}, PRIMARY KEY (a, b) NOT ENFORCED) WITH ('bucket' = '1');"
+    project.edit("tables.sql", "(k INT, v STRING)", "(k INT, w INT, v STRING)")
+    pairs = "SELECT b, a, COUNT(*) AS n, MAX(v) AS gone FROM (SELECT k a, w b, v FROM events) WHERE b > 1 GROUP BY b, a"
+    edits = [("", ", gone"), ("", ""), ("SET 'parallelism.default' = '2';", "")]
+    for count, (setting, gone) in enumerate(edits, 1):
+        insert = f"{setting} INSERT INTO files.db.pairs SELECT a, b, n{gone} FROM ({pairs})"
+        project.write({"pairs.sql": table.format(gone and ", gone STRING") + insert}).apply("--allow", "data-loss")
+        project.run("sql", "INSERT INTO events VALUES (1, 5, 'x')")
+        project.expect_rows("SELECT a, b, n FROM files.db.pairs", [(1, 5, count)], seconds=30)
 
 
 def test_a_million_keys_are_rewritten_on_rocksdb(project):
@@ -155,13 +175,21 @@ def test_a_savepoint_is_adopted_only_by_a_job_of_its_shape_and_with_consent(proj
     shown = project.flinks_own_client(script, init=project.run("snapshot", "export").stdout)
     [theirs] = [each.id for each in project.cluster.jobs() if each.active and project.database in each.name]
     project.expect_rows("SELECT * FROM files.db.totals", [(0, 5, 1)])
+    assert mentions(project.cluster.plan_of(theirs), Name("files", "any", "totals"))
+    early = project.cluster.savepoint(theirs, f"file:{project.home}", stop=False)
+    assert "still runs" in project.write(job(SUMS)).refusal("job", "adopt", "sums", "--savepoint", early)["message"]
     saved = Path(project.cluster.savepoint(theirs, f"file:{project.home}", stop=True).removeprefix("file:"))
     adopt = ("job", "adopt", "sums", "--yes", "--savepoint", saved.rename(project.home / "moved"))
     project.edit("tables.sql", "earliest-offset", "latest-offset")
     project.write(job(f"SELECT k, SUM(total) AS total, SUM(n) AS n FROM ({SUMS}, v) GROUP BY k"))
     assert project.refusal(*adopt, "--allow", "mixed-history")["rule"] == "adopt", shown
-    assert project.write(job(SUMS)).refusal(*adopt)["rule"] == "hazard"
+    ranked = "SELECT k, CAST(v AS INT) AS total, ROW_NUMBER() OVER (PARTITION BY k ORDER BY v) AS n FROM events"
+    project.write(job(f"SELECT * FROM ({ranked} WHERE k IS NOT NULL) WHERE n = 1"))
+    assert "never reads the saved accState" in project.refusal(*adopt, "--allow", "mixed-history")["message"]
+    assert project.write(job(SUMS)).refusal("job", "adopt", "sums", "--yes", "--savepoint", early)["rule"] == "hazard"
+    assert project.refusal(*adopt)["rule"] == "hazard"
     project.run(*adopt, "--allow", "mixed-history")
+    assert project.job("sums")["mixed_history"]
     project.run("sql", "INSERT INTO events VALUES (0, '2')")
     assert_exact_totals(project)
 

@@ -41,6 +41,15 @@ class OpenCatalog:
         with flink_errors():
             self.flink.close()
 
+    @property
+    def for_sessions(self) -> Java:
+        return self.flink
+
+    @property
+    def metastore_uris(self) -> str:
+        """Empty for a catalog that is on none."""
+        return ""
+
     # What it can hold and alter
 
     def as_held(self, table: Table) -> Table:

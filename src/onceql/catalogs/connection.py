@@ -4,17 +4,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from onceql.catalogs.base import OpenCatalog
 from onceql.catalogs.explain import explained
+from onceql.catalogs.gravitino import ROUTED, CatalogStore, Routed
 from onceql.catalogs.hive import HiveCatalog
+from onceql.catalogs.jdbc import JdbcCatalog
 from onceql.catalogs.memory import MemoryCatalog
 from onceql.catalogs.paimon import PaimonCatalog
 from onceql.flink.ddl import create_sql
+from onceql.flink.errors import FlinkError
 from onceql.flink.jvm import Java
 from onceql.flink.session import Session
-from onceql.model.endpoints import Redirect
+from onceql.model.endpoints import ENDPOINTS, Redirect
 from onceql.model.findings import OnceqlError, did_you_mean, error
 from onceql.model.jobs import Step
 from onceql.model.names import Name
@@ -42,16 +45,18 @@ from onceql.project.syntax import ddl_of
 from onceql.project.usage import functions_used_by, spellings_in, used_by
 from onceql.project.variables import revealed
 
-_KINDS: dict[str, type[OpenCatalog]] = {
-    "hive": HiveCatalog,
-    "paimon": PaimonCatalog,
-    "generic_in_memory": MemoryCatalog,
-}
 D = TypeVar("D", bound=Definition)
 
 
 class Connection:
     """Takes definitions and statements as declared. Redirection, jar paths and secrets are applied here."""
+
+    kinds: ClassVar[dict[str, type[OpenCatalog]]] = {
+        "hive": HiveCatalog,
+        "paimon": PaimonCatalog,
+        "jdbc": JdbcCatalog,
+        "generic_in_memory": MemoryCatalog,
+    }
 
     def __init__(self, root: Path, redirect: Redirect, secrets: Secrets, store_secrets: bool = False) -> None:
         self._root, self._redirect, self._secrets = root, redirect, secrets
@@ -72,12 +77,29 @@ class Connection:
                 catalog.close()
 
     def open(self, catalog: Catalog) -> None:
-        if catalog.type not in _KINDS:
-            fix = did_you_mean(catalog.type, _KINDS) or f"set 'type' to one of {', '.join(_KINDS)}."
+        if catalog.type not in self.kinds:
+            fix = did_you_mean(catalog.type, self.kinds) or f"set 'type' to one of {', '.join(self.kinds)}."
             raise error("catalog-type", f"onceql manages no catalog of type `{catalog.type}`.", fix)
-        opened = _KINDS[catalog.type](self._revealed(self.actual(catalog)))
-        self.ddl_session.register(catalog.name.catalog, opened.flink)
+        opened = self._opened(self._revealed(self.actual(catalog)))
+        self.ddl_session.register(catalog.name.catalog, opened.for_sessions)
         self._open[catalog.name.catalog] = opened
+
+    def route_through(self, store: CatalogStore) -> None:
+        """Each catalog that the metalake has by now."""
+        for name, catalog in self._open.items():
+            kind = None if isinstance(catalog, Routed) else ROUTED.get(catalog.definition.type)
+            if kind and (connector := store.connector_to(name)) is not None:
+                catalog.close()
+                self._open[name] = kind(catalog.definition, connector)
+        self.ddl_session = self.session()
+
+    def _opened(self, catalog: Catalog) -> OpenCatalog:
+        try:
+            return self.kinds[catalog.type](catalog)
+        except FlinkError as failure:
+            where = ", ".join(value for key, value in catalog.options.items() if key in ENDPOINTS)
+            message = f"The catalog {catalog.name} can't be opened{where and f' at {where}'}: {failure}"
+            raise FlinkError(replace(failure.finding, message=message), (), failure.subject) from failure
 
     def read(self, declared: Definition) -> Held | None:
         """What the catalog holds under its name, endpoints and all."""
@@ -125,7 +147,7 @@ class Connection:
         return self._revealed(actual) if self._store_secrets or self[definition.name].definition.in_memory else actual
 
     def session(self, settings: Options | None = None) -> Session:
-        return Session({name: catalog.flink for name, catalog in self._open.items()}, settings)
+        return Session({name: catalog.for_sessions for name, catalog in self._open.items()}, settings)
 
     def pin(
         self,

@@ -33,11 +33,13 @@ class HiveCatalog(OpenCatalog):
 
     def _connect(self, definition: Catalog) -> Java:
         options = definition.options
-        if unknown := sorted(options.keys() - _OPTIONS):
-            fix = did_you_mean(unknown[0], _OPTIONS) or "remove it; the metastore's own settings go in hive-site.xml."
+        if unknown := sorted(key for key in options.keys() - _OPTIONS if not key.startswith("hive.")):
+            fix = did_you_mean(unknown[0], _OPTIONS) or "remove it. The metastore's own settings start with `hive.`."
             raise error("option", f"A Hive catalog has no option `{unknown[0]}`.", fix)
         catalog = java("org.apache.flink.table.catalog.hive.HiveCatalog")
         conf = catalog.createHiveConf(options.get("hive-conf-dir"), options.get("hadoop-conf-dir"))
+        for key in (each for each in options if each.startswith("hive.")):  # as Gravitino's catalogs give them
+            conf.set(key, options[key])
         embedded = conf.get("javax.jdo.option.ConnectionURL", "").startswith("jdbc:derby:memory:")
         shims = java("org.apache.flink.table.catalog.hive.client.HiveShimLoader")
         version = options.get("hive-version") or shims.getHiveVersion()
@@ -47,6 +49,10 @@ class HiveCatalog(OpenCatalog):
     @cached_property
     def _client(self) -> Java:
         return private_field(private_field(self.flink, "client"), "client")
+
+    @property
+    def metastore_uris(self) -> str:
+        return str(self.flink.getHiveConf().get("hive.metastore.uris"))
 
     def as_held(self, table: Table) -> Table:
         return hive_limits.as_held(table)

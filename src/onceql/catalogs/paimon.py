@@ -10,7 +10,7 @@ from onceql.catalogs.paimon_changes import schema_changes
 from onceql.flink.definitions import object_path
 from onceql.flink.errors import flink_errors
 from onceql.flink.jvm import Java, java
-from onceql.flink.session import Session
+from onceql.flink.session import Session, private_field
 from onceql.model.column_edits import ColumnEdits
 from onceql.model.findings import Finding, error
 from onceql.model.names import Name
@@ -41,6 +41,11 @@ class PaimonCatalog(OpenCatalog):
         """The metastore's; None for a catalog on files."""
         with flink_errors():
             return self._paimon.getHmsClient() if self.definition.on_metastore else None
+
+    @property
+    def metastore_uris(self) -> str:
+        conf = private_field(self._paimon, "hiveConf") if self.definition.on_metastore else None
+        return str(conf.get("hive.metastore.uris")) if conf is not None else ""
 
     def as_held(self, table: Table) -> Table:
         return paimon_limits.as_held(table)

@@ -8,15 +8,17 @@ from contextlib import closing, contextmanager
 from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
+from onceql.catalogs.base import OpenCatalog
 from onceql.catalogs.connection import Connection
 from onceql.catalogs.derby import metastore_settings
+from onceql.catalogs.jdbc import JdbcStandIn
 from onceql.catalogs.site_files import write_site_file
 from onceql.flink.errors import flink_errors
 from onceql.flink.jvm import java
 from onceql.model.endpoints import ENDPOINTS, METASTORE_KEYS, is_access_option, metastore_of
-from onceql.model.objects import Definition, Options
+from onceql.model.objects import Catalog, Definition, Options
 from onceql.model.plan import Held
 from onceql.model.secrets import Secrets
 
@@ -26,11 +28,16 @@ T = TypeVar("T")
 class StandIn(Connection):
     """Planning opens files and metastores, so those are replaced. It connects to no broker or database."""
 
+    kinds: ClassVar = Connection.kinds | {"jdbc": JdbcStandIn}
+
     def __init__(self, root: Path, folder: Path) -> None:
-        self._folder = folder
+        self._folder, self._port = folder, 1_000_000 + uuid.uuid4().int % 1_000_000
         self._substitutes: dict[str, str] = {}
         self._metastores: dict[str, Options] = {}
         super().__init__(root, self._offline, Secrets())
+
+    def _opened(self, catalog: Catalog) -> OpenCatalog:
+        return self.kinds[catalog.type](catalog)
 
     def read(self, declared: Definition) -> Held | None:
         return self.as_declared(super().read(declared))
@@ -40,8 +47,10 @@ class StandIn(Connection):
         if not self._substitutes:
             return value
         declared = {substitute: original for original, substitute in self._substitutes.items()}
-        pattern = re.compile(rf"(?:file:|jdbc:mysql://nowhere){re.escape(self._folder.as_posix())}/\d+_")
-        restored: T = _map_texts(value, lambda text: pattern.sub(lambda match: declared[match[0]], text))
+        pattern = re.compile(
+            rf"(?:file:|jdbc:mysql://nowhere){re.escape(self._folder.as_posix())}/\d+_|{self._port}\d{{3}}"
+        )
+        restored: T = _map_texts(value, lambda text: pattern.sub(lambda match: declared.get(match[0], match[0]), text))
         return restored
 
     def _offline(self, options: Options) -> dict[str, str]:
@@ -51,7 +60,10 @@ class StandIn(Connection):
                 replaced[key] = self._substitute(value, "file:")
             elif key == "url" and value.startswith("${"):  # a secret: the connector looks for a dialect in it
                 replaced[key] = self._substitute(value, "jdbc:mysql://nowhere")
-        if "type" in options:
+            elif key == "port" and value.startswith("${"):  # it must be a number
+                ports = sum(each.isdigit() for each in self._substitutes.values())
+                replaced[key] = self._substitutes.setdefault(value, f"{self._port}{ports:03}")
+        if options.get("type") in ("hive", "paimon"):
             replaced = {k: v for k, v in replaced.items() if k not in METASTORE_KEYS and not is_access_option(k)}
         if (endpoint := metastore_of(options)) is not None:
             if endpoint not in self._metastores:

@@ -130,6 +130,8 @@ def status(report: Status) -> Json:
                 "snapshot": deployment.snapshot,
                 "mixed_history": deployment.mixed_history,
                 "cause": job.cause,
+                "lag": job.lag,
+                "last_checkpoint": job.last_checkpoint and job.last_checkpoint.isoformat(),
             }
             for job, deployment in report.jobs
         ],

@@ -1,6 +1,7 @@
 """The commands about what the state store remembers."""
 
 import sys
+from json import dumps
 from typing import Annotated
 
 import typer
@@ -59,16 +60,23 @@ def export(
     context: Context,
     snapshot: SnapshotId = None,
     temporary: Annotated[bool, Option("--temporary", help="Never create a table that a catalog lacks.")] = False,
+    gravitino: Annotated[
+        bool, Option("--gravitino", help="Print Flink's table.catalog-store settings instead.")
+    ] = False,
     json: Json = False,
     debug: Debug = False,
 ) -> None:
     """Print a script that gives a plain Flink session one's tables, as with sql-client.sh -i."""
     with invoked(context, json, debug) as invocation:
+        if gravitino:
+            settings = invocation.workspace().catalog_store_settings()
+            return invocation.show(settings, [text(f"{key}: {dumps(value)}") for key, value in settings.items()])
         script = invocation.workspace().export(snapshot, create_missing=not temporary)
         if invocation.json or sys.stdout.isatty():
             invocation.show({"sql": script}, [text(script.rstrip())])
         else:
             sys.stdout.buffer.write(script.encode())
+        return None
 
 
 @trash_app.command("list")

@@ -2,16 +2,23 @@
 
 import signal
 import sys
+import time
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.console import Group
+from rich.live import Live
 from typer import Argument, Context, Option
 
 from onceql.cli import changing, documents, history, jobs, offline, render
 from onceql.cli.invocation import Debug, Invocation, Json, invoked
 from onceql.cli.terminal import out, text
+from onceql.model.findings import OnceqlError, errors_in
+
+_SECONDS_BETWEEN_LOOKS = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -106,10 +113,26 @@ def sql(
 
 
 @app.command()
-def status(context: Context, json: Json = False, debug: Debug = False) -> None:
+def status(
+    context: Context,
+    watch: Annotated[bool, Option("--watch", help="Keep it current, until Ctrl-C.")] = False,
+    json: Json = False,
+    debug: Debug = False,
+) -> None:
     """Show what runs."""
     with invoked(context, json, debug) as invocation:
-        _show_status(invocation)
+        if watch and invocation.json:
+            raise typer.BadParameter("it doesn't go with --json.", param_hint="--watch")
+        _watch_status(invocation) if watch else _show_status(invocation)
+
+
+@app.command()
+def doctor(context: Context, json: Json = False, debug: Debug = False) -> None:
+    """Say why jobs don't run, or don't give their rows."""
+    with invoked(context, json, debug) as invocation:
+        found = invocation.workspace().doctor()
+        invocation.show(documents.findings(found), render.findings(found) if found else [text("Nothing is wrong.")])
+        raise typer.Exit(1 if errors_in(found) else 0)
 
 
 @app.command()
@@ -137,6 +160,19 @@ def down(
 def _show_status(invocation: Invocation) -> None:
     report = invocation.workspace().status()
     invocation.show(documents.status(report), render.status(report))
+
+
+def _watch_status(invocation: Invocation) -> None:
+    """A terminal is redrawn, and a log is added to. A cluster that is down for a while doesn't end it."""
+    workspace = invocation.workspace()
+    with suppress(KeyboardInterrupt), Live(console=out, auto_refresh=False) as screen:
+        while True:
+            try:
+                lines = [*render.status(workspace.status())]
+            except OnceqlError as failure:
+                lines = [*render.findings(failure.findings)]
+            screen.update(Group(*lines), refresh=True) if out.is_terminal else invocation.say([*lines, text()])
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
 
 
 def main() -> None:

@@ -144,6 +144,9 @@ def import_(
 def lock(
     context: Context,
     upgrade: Annotated[bool, Option("--upgrade", help="Move to this release's connectors and tuning.")] = False,
+    export: Annotated[
+        Path | None, Option(metavar="DIR", help="Also copy the connectors, for a cluster's lib/.")
+    ] = None,
     json: Json = False,
     debug: Debug = False,
 ) -> None:
@@ -151,7 +154,10 @@ def lock(
     with invoked(context, json, debug) as invocation:
         pinned = invocation.workspace().lock(upgrade)
         names = ", ".join([*sorted(pinned.connectors), *pinned.maven, *pinned.files, f"tuning {pinned.tuning}"])
-        invocation.show(pinned.model_dump(), [text(f"onceql.lock pins {names}. Commit it.")])
+        lines = [text(f"onceql.lock pins {names}. Commit it.")]
+        if export:
+            lines.append(text(f"{export} has {len(invocation.workspace().export_jars(export))} jars."))
+        invocation.show(pinned.model_dump(), lines)
 
 
 def _annotate(findings: tuple[Finding, ...], output: CheckFormat, folder: Path) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -99,9 +99,21 @@ def trash(trashed: Sequence[TrashedTable]) -> Text | Table:
 
 def status(report: Status) -> Iterator[Text | Table]:
     if report.jobs:
-        rows = [(job.name, job.state, job.checkpoints, job.restarts, pinned.snapshot) for job, pinned in report.jobs]
-        yield _table(("job", "state", "checkpoints", "restarts", "snapshot"), rows)
-        yield from (text(f"{job.name} last failed with: {job.cause}") for job, _ in report.jobs if job.cause)
+        columns = ("job", "state", "lag", "last checkpoint", "restarts", "snapshot", "last failure")
+        rows = [
+            (
+                job.name,
+                job.state,
+                "" if job.lag is None else job.lag,
+                _ago(job.last_checkpoint),
+                job.restarts,
+                pinned.snapshot,
+                job.cause or "",
+            )
+            for job, pinned in report.jobs
+        ]
+        width = len(columns) - (not any(job.cause for job, _ in report.jobs))
+        yield _table(columns[:width], [row[:width] for row in rows])
     else:
         yield text("No streaming job has been applied.")
     if report.runs:
@@ -153,6 +165,11 @@ def _touched(users: Sequence[str]) -> list[str]:
 
 def _moment(time: datetime) -> str:
     return f"{time.astimezone():%Y-%m-%d %H:%M}"
+
+
+def _ago(time: datetime | None) -> str:
+    seconds = max((datetime.now(UTC) - time).total_seconds(), 0) if time else None
+    return "" if seconds is None else f"{seconds:.0f} s ago" if seconds < 120 else f"{seconds / 60:.0f} min ago"
 
 
 def _count(number: int, noun: str) -> str:

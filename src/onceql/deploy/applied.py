@@ -9,6 +9,7 @@ from onceql.catalogs.connection import Connection
 from onceql.deploy.environment import Environment
 from onceql.deploy.inspection import read_as_declared
 from onceql.model.objects import Definitions, Key, Options, View, key_for
+from onceql.model.snapshot import Goal
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ def applied(environment: Environment, also_needed: tuple[Options, ...] = ()) -> 
     """With its servers up, and its in-memory catalogs filled."""
     snapshot_id, snapshot = environment.store.latest_snapshot() or (None, None)
     definitions = snapshot.definitions if snapshot else Definitions()
-    environment.variables.secrets_named(snapshot.secrets if snapshot else ())
+    environment.secrets_of(snapshot or Goal())
     used = [use.table for job in snapshot.jobs for use in job.uses] if snapshot else []
     needed = [catalog.options for catalog in definitions.catalogs] + [t.options for t in (*definitions.tables, *used)]
     classpath = environment.load_jars([*needed, *also_needed])

@@ -14,6 +14,8 @@ from onceql.deploy.catalog_steps import CatalogSteps
 from onceql.deploy.environment import Environment
 from onceql.deploy.history import record_snapshot
 from onceql.deploy.launch import Launch
+from onceql.deploy.metalake import register_catalogs
+from onceql.deploy.preflight import require_writable_folders
 from onceql.deploy.rebuild import Shadow, cancel_leftover_shadows, replay_into_shadows, starting_at, take_over
 from onceql.deploy.stopping import stop
 from onceql.deploy.upgrade import Upgrades
@@ -50,7 +52,10 @@ class Apply:
 
     def run(self) -> None:
         environment, connection, goal = self._environment, self._connection, self._plan.goal
+        require_writable_folders(environment, self._plan)
         owner = environment.tenancy().owner
+        register_catalogs(environment, self._plan, connection, owner)
+        environment.route(connection)
         cancel_leftover_shadows(environment)
         for state in (each for each in self._plan.world.jobs.values() if each.phase == "finished"):
             environment.store.save_deployment(replace(state.deployment, stage="finished"))  # the cluster will forget

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from onceql import rules
 from onceql.catalogs.stand_in import StandIn, stand_in
+from onceql.deploy.discovery import DISCOVERED, as_not_yet_locked, live_project, locked_project
 from onceql.deploy.environment import Environment
 from onceql.flink.scripts import declarations_sql, job_sql
 from onceql.flink.settings import with_current_keys
@@ -60,11 +61,11 @@ class Checked:
 
 @contextmanager
 def checked(environment: Environment, project: Project | None = None, advice: bool = True) -> Iterator[Checked]:
-    project = project or environment.project()
+    project = project or live_project(environment)
     classpath = environment.load_jars(project.option_lists, stand_in=True)
     jars = environment.own_jars
     if project.root != environment.root:  # another revision
-        jars = ProjectJars(project.root, project.settings.jars, environment.jars)
+        jars = ProjectJars(project.root, project.settings.jars_in(environment.name), environment.jars)
     with stand_in(project.root) as catalogs:
         with environment.progress.step("Checking with Flink's planner"):
             resolution = resolve(project, catalogs, environment.job_defaults(jars.lock), jars)
@@ -84,7 +85,7 @@ def declared(environment: Environment, project: Project, jobs: Sequence[Script] 
 @contextmanager
 def checked_goal(environment: Environment, goal: Goal) -> Iterator[Checked]:
     """It goes the way of any project, as SQL. So its jobs are planned against the tables that they will meet."""
-    environment.variables.secrets_named(goal.secrets)
+    environment.secrets_of(goal)
     texts = {"<declarations>": declarations_sql(goal.definitions)} | {f"<job {j.name}>": job_sql(j) for j in goal.jobs}
     # With no advice: the comments that silenced some are not in this text.
     project = load_as_is(environment.root, environment.settings, environment.name, environment.variables, texts)
@@ -96,9 +97,11 @@ def checked_goal(environment: Environment, goal: Goal) -> Iterator[Checked]:
 
 
 def report_on(environment: Environment, paths: Sequence[Path]) -> CheckReport:
-    with checked(environment) as check:
+    with checked(environment, locked_project(environment)) as check:
         kinds = [declaration.kind for declaration in check.project.declarations]
         findings = check.findings_about(paths) if paths else check.findings
+        if DISCOVERED not in check.project.sources:
+            findings = [as_not_yet_locked(each, check.project) for each in findings]
         return CheckReport(tuple(findings), kinds.count("table"), kinds.count("view"), len(check.project.jobs))
 
 

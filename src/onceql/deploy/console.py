@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from onceql.deploy.applied import Applied
 from onceql.deploy.environment import Environment
@@ -14,7 +15,7 @@ from onceql.flink.session import Session
 from onceql.flink.settings import RUNTIME_MODE
 from onceql.model.findings import Finding, OnceqlError, error, errors_in
 from onceql.model.names import Name
-from onceql.model.objects import Options, Table
+from onceql.model.objects import Options, Table, View
 from onceql.model.rows import Result, Row
 from onceql.model.secrets import starred
 from onceql.project.lexer import lex
@@ -84,9 +85,7 @@ class Console:
                 groups.append([])
             groups[-1].append(step)
         for group in groups:
-            options = [as_dict(each) for step in group for each in option_lists(step.statement)]
-            options += [dict(each) for step in group for each in module_of(step.statement)]
-            self._classpath = list(dict.fromkeys([*self._classpath, *self._environment.load_jars(options)]))
+            self._classpath = list(dict.fromkeys([*self._classpath, *self._environment.load_jars(_options_in(group))]))
             with shown_at(group[0].statement, group[0].place, spans=False):
                 result = self._run_group(group, follow) if group[0].kind in RUN_LATER else self._set_up(group[0])
             yield result
@@ -154,7 +153,8 @@ class Console:
             **first.context.options,
             RUNTIME_MODE: "streaming" if streaming else "batch",
         }
-        session = self._environment.session(self._connection, settings, self._classpath)
+        jars = self._jars_for([*self._setup, *group])
+        session = self._environment.session(self._connection, settings, jars, self._environment.cluster(self._title))
         reveal = first.kind is not None  # EXPLAIN would print a secret in forms that can't be found again
         adjust = partial(_for_a_look, bounded=bounded)
         steps = [step.stored for step in (*self._setup, *group)]
@@ -162,6 +162,25 @@ class Console:
         for step in self._setup:
             self._connection.play(session, replace(step, statement=redirected(step.statement, adjust)), reveal)
         return session
+
+    def _jars_for(self, steps: list[ScriptStep]) -> list[Path]:
+        """All of them for a table that the project doesn't declare, or a view, which may read one."""
+        definitions = self._applied.definitions
+        used = used_by((step.stored for step in steps), definitions)
+        known = {*(each.name for each in used), *(step.defines for step in steps)}
+        if any(name not in known for step in steps for name in step.references) or any(
+            isinstance(each, View) for each in used
+        ):
+            return self._classpath
+        options = [
+            t.options if t.generic else definitions.catalog_of(t.name).options for t in used if isinstance(t, Table)
+        ]
+        return self._environment.load_jars([*options, *_options_in(steps)])
+
+
+def _options_in(steps: Sequence[ScriptStep]) -> list[Options]:
+    lists = [as_dict(each) for step in steps for each in option_lists(step.statement)]
+    return [*lists, *(dict(each) for step in steps for each in module_of(step.statement))]
 
 
 def _for_a_look(options: Options, bounded: bool) -> dict[str, str]:

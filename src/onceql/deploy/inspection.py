@@ -6,7 +6,7 @@ from pathlib import PurePath
 from onceql.catalogs.connection import Connection
 from onceql.deploy.environment import Environment
 from onceql.model.endpoints import is_redirected
-from onceql.model.jobs import Deployment, JobStatus
+from onceql.model.jobs import Deployment, JobStatus, is_checkpoint
 from onceql.model.objects import Database, Definition, Function, Options, Table, View
 from onceql.model.plan import Held, JobState
 from onceql.model.secrets import concealed, fits, starred
@@ -59,50 +59,51 @@ def job_states(environment: Environment) -> dict[str, JobState]:
 
 
 def status_of(environment: Environment, deployment: Deployment) -> JobStatus:
-    cluster = environment.target.cluster() if environment.target.redirects else environment.cluster
+    cluster = environment.target.cluster_of(deployment)
     status = (cluster and cluster.job(deployment.flink_id)) or environment.target.archived(deployment.flink_id)
     status = status or JobStatus(
         deployment.flink_id, deployment.job, "FINISHED" if deployment.stage == "finished" else "INTERRUPTED"
     )
     if not status.active and deployment.stage in ("stopped", "upgrading"):
         return replace(status, state="STOPPED" if deployment.stage == "stopped" else "INTERRUPTED")
-    if status.state == "FINISHED" and deployment.stage != "finished" and environment.target.redirects:
-        # To Flink, being stopped by `down` is finishing. Only that leaves a savepoint among the job's checkpoints.
-        checkpoint = environment.target.latest_checkpoint(deployment.flink_id)
-        if PurePath(checkpoint or "").name.startswith("savepoint-"):
+    if status.state == "FINISHED" and deployment.stage != "finished":
+        # To Flink, being stopped with a savepoint is finishing. `down` leaves one among the job's checkpoints.
+        own = environment.target.redirects and environment.target.latest_checkpoint(deployment)
+        if own and not is_checkpoint(own):
             return replace(status, state="SUSPENDED")
+        last = cluster and cluster.latest_checkpoint(deployment.flink_id)
+        if last and not is_checkpoint(last) and last not in deployment.savepoints:
+            return replace(status, state="CANCELED")
     return replace(status, cause=status.cause and starred(environment.variables.secrets.hide(status.cause)))
+
+
+def with_lag(environment: Environment, status: JobStatus, deployment: Deployment) -> JobStatus:
+    return replace(status, lag=environment.cluster_of(deployment).lag_of(status.id)) if status.active else status
 
 
 def state_of(environment: Environment, deployment: Deployment) -> JobState | None:
     """None for a job that ended before its first checkpoint: it left no state, and committed nothing."""
     snapshot, status = environment.store.snapshot(deployment.snapshot), status_of(environment, deployment)
-    job = snapshot.job(deployment.job)
+    job, target = snapshot.job(deployment.job), environment.target
     hashes = environment.secret_hashes(job)
     rotated = tuple(name for name, was in deployment.secret_hashes.items() if hashes.get(name, was) != was)
     state = JobState(deployment, job, snapshot.definitions, "running", rotated_secrets=rotated)
+    cluster, assigned = target.cluster_of(deployment), target.cluster(job.name)
+    if deployment.cluster and assigned and assigned.address != deployment.cluster:
+        state = replace(state, moves_to=assigned.address, out_of_sight=not cluster and not deployment.stopped_at)
     if status.active:
         return state
     if status.state == "FINISHED":
         return replace(state, phase="finished")
-    own = deployment.stopped_at or environment.target.latest_checkpoint(deployment.flink_id)
-    if not own and not _surely_committed_nothing(environment, deployment, status):
+    cancelled = status.state == "CANCELED" and deployment.stage != "abandoned"
+    known = cluster.latest_checkpoint(deployment.flink_id) if cancelled and cluster else None
+    own = deployment.stopped_at or known or target.latest_checkpoint(deployment)
+    if not own and deployment.stage not in ("submitted", "abandoned"):
         return replace(state, phase="lost")  # going back to where it was restored from would repeat rows
-    on_purpose = status.state == "STOPPED" or (status.state == "CANCELED" and deployment.stage != "abandoned")
     if not (own or deployment.restored_from):
         return None
-    return replace(state, phase="stopped" if on_purpose else "interrupted", checkpoint=own or deployment.restored_from)
-
-
-def _surely_committed_nothing(environment: Environment, deployment: Deployment, status: JobStatus) -> bool:
-    """For one with no checkpoint to be found."""
-    if deployment.stage != "submitted":
-        return deployment.stage == "abandoned"
-    if environment.target.redirects or status.state != "INTERRUPTED":
-        return True  # the sandbox shows every checkpoint, and so does a cluster that knows the job
-    # Either it never arrived, or the cluster forgot it. A cluster forgets older jobs first.
-    earlier = environment.store.history_of(deployment.job)[-2:-1]
-    return any(environment.cluster.job(each.flink_id) for each in earlier)
+    state = replace(state, checkpoint=own or deployment.restored_from)
+    return replace(state, phase="stopped" if status.state == "STOPPED" else "cancelled" if cancelled else "interrupted")
 
 
 def _file_names(function: Function) -> list[str]:

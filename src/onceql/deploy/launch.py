@@ -1,5 +1,6 @@
 """Plans a streaming job against the live catalogs, gives its operators their ids, and submits it."""
 
+import re
 import uuid
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -7,19 +8,24 @@ from pathlib import Path
 
 from onceql.catalogs.connection import Connection
 from onceql.deploy.environment import Environment
+from onceql.deploy.fitting import Fitting
+from onceql.deploy.positions import skipped_by
+from onceql.flink.cluster import Cluster
+from onceql.flink.errors import FlinkError
 from onceql.flink.planner import CompiledJob
 from onceql.flink.rewriting import Rewrite
-from onceql.flink.settings import JOB_ID, STATE_BACKEND
+from onceql.flink.settings import CHECKPOINT_FOLDER, JOB_ID, STATE_BACKEND
 from onceql.model.carry import Carried, Carry
 from onceql.model.endpoints import Redirect
 from onceql.model.findings import OnceqlError, error
-from onceql.model.jobs import Deployment, Job, Json, Operator, Start, is_checkpoint
-from onceql.model.names import Name, identifier
-from onceql.model.objects import Table
+from onceql.model.jobs import AsRun, Deployment, Job, Json, Operator, Start, is_checkpoint
+from onceql.model.objects import Definitions, Table
 from onceql.model.snapshot import Goal
+from onceql.plan.state.verdict import judge
 from onceql.project.options import redirected
-from onceql.project.script import ScriptStep, replayed
+from onceql.project.script import replayed
 
+_UNANSWERED = re.compile(r"(?i)connect|channel|time(d )?out|gateway|retries")
 _STATELESS_ROLES = ("local-group-aggregate", "constraint-validator", "timestamp-inserter", "row-kind-setter")
 
 
@@ -35,25 +41,48 @@ class Launch:
         tables: Mapping[str, Table] | None = None,
         adjust: Redirect = dict,
         title: str | None = None,
+        cluster: Cluster | None = None,
     ) -> None:
         """`tables` are those to use instead, by the id of the goal's. `adjust` changes generic tables' options."""
-        self._environment, self._connection, self._goal, self._tables = environment, connection, goal, tables or {}
+        self._environment, self._connection, self._goal = environment, connection, goal
         self.job, self.flink_id, self._title = goal.job(name), uuid.uuid4().hex, title or name
+        self.cluster, self._adjust = cluster or environment.cluster(name), adjust
         self._rewrite: Rewrite | None = None
         self._inherited: list[Operator] = []
-        environment.variables.secrets_named(goal.secrets)
+        environment.secrets_of(goal)
+        self._fitting, self._as_run = Fitting(self.job, goal.definitions, tables or {}), None
         with environment.progress.step(f"Planning {self._title}"):
-            settings = {**self.job.settings, JOB_ID: self.flink_id, "pipeline.name": self._title}
-            session = environment.session(connection, settings, self._jar_files())
-            for old_name, query in self._renamed_sources():
-                session.disguise(old_name, query)
-            connection.pin(session, goal.definitions, self.job.script, adjust)
-            start = environment.start_context(goal.definitions)
-            steps = [self._fitted(replayed(step, start), adjust) for step in self.job.script]
-            played = [(step, connection.play(session, step)) for step in steps]
-            self._compiled = CompiledJob(session, [operation for step, operation in played if step.kind == "insert"])
-            self._compiled.number_like(self.job.plan)
+            self._compiled = self._compile(reveal=True)
             self.operators = self._compiled.operators(id_prefix=self.flink_id[:8])
+            if self._fitting.changes_columns:
+                with_no_secret = self._compile(reveal=False) if "${" in repr(self.job.script) else self._compiled
+                self._as_run = self._fitting.as_run(with_no_secret.plan)
+
+    def _compile(self, reveal: bool) -> CompiledJob:
+        environment, connection, definitions = self._environment, self._connection, self._goal.definitions
+        settings = {**self.job.settings, JOB_ID: self.flink_id, "pipeline.name": self._title}
+        session = environment.session(connection, settings, self._jar_files(), self.cluster)
+        for old_name, query in self._fitting.renamed_sources():
+            session.disguise(old_name, query)
+        connection.pin(session, definitions, self.job.script, self._adjust)
+        start, inserts = environment.start_context(definitions), []
+        for step in (self._fitting.fitted(replayed(each, start)) for each in self.job.script):
+            step = replace(step, statement=redirected(step.statement, self._adjust))
+            operation = connection.play(session, step, reveal or step.kind in ("table", "function"))
+            inserts += [operation] * (step.kind == "insert")
+        compiled = CompiledJob(session, inserts)
+        compiled.number_like(self.job.plan)
+        return compiled
+
+    def follow(self, old: Deployment) -> None:
+        """Prepare to go on from its state. The edits come from the plans that really run."""
+        snapshot = self._environment.store.snapshot(old.snapshot)
+        before = _as_it_runs(snapshot.job(old.job), snapshot.definitions, old.as_run)
+        judgement = judge(*before, *_as_it_runs(self.job, self._goal.definitions, self._as_run))
+        if judgement.verdict == "rebuild":
+            message = f"Against the live tables, {self.job.name} can't go on: {'; '.join(judgement.reasons)}."
+            raise error("job", message, "apply the edit of the job first, and that of its tables afterwards.")
+        self.inherit(old.operators, judgement.carry)
 
     def inherit(self, recorded: tuple[Operator, ...], carry: Carry) -> None:
         """Take over the ids of the operators that go on, and prepare the edits that their state needs."""
@@ -82,7 +111,7 @@ class Launch:
         """Prepare to take the state of this job as Flink's own client runs it. Returns that job's plan."""
         plan, stock = self._compiled.stock_graph()
         for old, new in zip(stock, self._compiled.own_graph(self.operators), strict=True):
-            self._rewriting().rename(old, new)
+            self._rewriting().rename(old, new, self.operators)
         return plan
 
     def rewritten(self, state: str, writer: Job | None = None) -> str:
@@ -96,7 +125,7 @@ class Launch:
         target = f"{environment.savepoint_folder}/rewritten-{self.flink_id}"
         settings = {
             "parallelism.default": self.job.settings.get("parallelism.default", "1"),
-            **environment.cluster.submission_settings([*self._rewrite.jars, *self._jar_files()]),
+            **self.cluster.submission_settings([*self._rewrite.jars, *self._jar_files()]),
         }
         with environment.progress.step(f"Rewriting the state of {self.job.name}"):
             self._rewrite.run(state, backend, target, f"{self.job.name} (rewriting state)", settings)
@@ -121,18 +150,33 @@ class Launch:
             mixed_history=mixed_history,
             starts_at=starts_at,
             secret_hashes=environment.secret_hashes(self.job),
+            cluster="" if environment.target.redirects else self.cluster.address,
+            checkpoint_folder=environment.target.job_settings(self.job.settings)[CHECKPOINT_FOLDER].rstrip("/"),
+            as_run=self._as_run,
+            skipped={} if state else skipped_by(environment, self._connection, self.job, self._adjust),
         )
+        self._cancel_latecomers()
         environment.store.save_deployment(deployment)  # first, so that no job runs unrecorded
         try:
             with environment.progress.step(f"Submitting {self._title}"):
                 self._compiled.submit(self.operators, state)
         except OnceqlError as failure:
-            if not environment.cluster.job(self.flink_id):
+            refused = isinstance(failure, FlinkError) and not _UNANSWERED.search(str(failure))
+            if not (self.cluster.job(self.flink_id) if refused else self.cluster.has_arrived(self.flink_id)):
                 environment.store.save_deployment(replace(deployment, stage="abandoned"))
                 raise error(
                     "job", f"The job {self._title} could not be submitted: {failure}", "mend that, and apply again."
                 ) from failure
         return deployment
+
+    def _cancel_latecomers(self) -> None:
+        """A submission that we gave up for lost may have arrived since."""
+        earlier = {
+            each.flink_id for each in self._environment.store.history_of(self._title) if each.stage == "abandoned"
+        }
+        for job in self.cluster.jobs() if earlier else ():
+            if job.active and job.id in earlier:
+                self.cluster.cancel(job.id)
 
     def _edit_state(self, was: Operator, operator: Operator, carried: Carried) -> None:
         if carried.key is None:
@@ -146,59 +190,22 @@ class Launch:
         self._rewriting().edit(was.uid, operator, carried.key, carried.states)
 
     def _backend_of(self, job: Job) -> str:
-        cluster = self._environment.cluster
-        return job.settings.get(STATE_BACKEND) or cluster.setting(STATE_BACKEND, "state.backend") or "hashmap"
+        return job.settings.get(STATE_BACKEND) or self.cluster.setting(STATE_BACKEND, "state.backend") or "hashmap"
 
     def _rewriting(self) -> Rewrite:
         self._rewrite = self._rewrite or Rewrite(self._environment.jars, self._compiled)
         return self._rewrite
 
-    def _renamed_sources(self) -> Iterator[tuple[Name, str]]:
-        """For an old job that is put back: each as it knows it, made from the table as it is now."""
-        written = {use.table.name for use in self.job.uses if use.writes}
-        for name in {use.table.name for use in self.job.uses if not use.temporary} - written:
-            known = self._goal.definitions.by_key.get(("table", name))
-            if isinstance(known, Table) and (actual := self._tables.get(known.id)):
-                names = {column.id: column.name for column in actual.columns}
-                pairs = [(names[column.id], column.name) for column in known.columns if column.id in names]
-                if actual.name != name or any(now != was for now, was in pairs):
-                    columns = ", ".join(f"{identifier(now)} AS {identifier(was)}" for now, was in pairs)
-                    yield name, f"SELECT {columns} FROM {actual.name.sql}"
-
-    def _fitted(self, step: ScriptStep, adjust: Redirect) -> ScriptStep:
-        """An INSERT that names its columns, if the table is not as the job knows it.
-
-        While a job is upgraded, its sink has both the old job's columns and the new one's, so that either can run.
-        """
-        statement = redirected(step.statement, adjust)
-        name, reference = min(step.references.items(), key=lambda pair: pair[1].start, default=(Name(""), None))
-        known = self._goal.definitions.by_key.get(("table", name))
-        writes_it = any(use.writes and not use.temporary and use.table.name == name for use in self.job.uses)
-        if (
-            step.kind == "insert"
-            and reference
-            and writes_it
-            and isinstance(known, Table)
-            and (actual := self._tables.get(known.id))
-        ):
-            at = (
-                statement.words.index("*/", reference.end) + 1 if statement.has("/*+", reference.end) else reference.end
-            )
-            has_list = statement.has("(", at) and statement.words[at + 1] not in ("SELECT", "WITH", "VALUES", "(")
-            names = {column.id: column.name for column in actual.columns}
-            columns = [names.get(column.id, column.name) for column in known.physical_columns]
-            if (
-                not has_list
-                and not statement.has("PARTITION", at)
-                and columns != [c.name for c in actual.physical_columns]
-            ):
-                statement = statement.splice(at, at, f"({', '.join(map(identifier, columns))})")
-            statement = statement.splice(reference.start, reference.end, actual.name.sql)
-        return replace(step, statement=statement)
-
     def _jar_files(self) -> list[Path]:
         pinned = [self._environment.jars.folder / jar for jar in self.job.jars if jar not in self.job.own_jars]
         return [*pinned, *map(self._environment.own_jars.file, self.job.own_jars)]
+
+
+def _as_it_runs(job: Job, definitions: Definitions, as_run: AsRun | None) -> tuple[Job, Definitions]:
+    if as_run is None:
+        return job, definitions
+    tables = (*(table for table in definitions.tables if table.generic), *as_run.tables)
+    return replace(job, plan=as_run.plan, uses=as_run.uses), replace(definitions, tables=tables)
 
 
 def _paired(old: list[Operator], new: list[Operator]) -> Iterator[tuple[Operator, Operator]]:

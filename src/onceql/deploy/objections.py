@@ -33,13 +33,12 @@ def live_objections(environment: Environment, plan: Plan, check: Checked, connec
             yield Finding("drift", message, f"strike it out with `onceql trash purge {trashed.table.id}`.")
     for table, finding in folder_objections(plan, connection):
         yield replace(finding, place=check.resolution.place_of(table))
-    cluster = environment.target.cluster()
     starting = {
         job.name
         for job in plan.jobs
         if job.job and not (job.state and job.state.phase in ("running", "stopped", "finished"))
     }
-    for other in cluster.jobs() if cluster and starting else ():
+    for other in (job for cluster in (environment.target.clusters() if starting else ()) for job in cluster.jobs()):
         if other.active and other.name in starting:
             message = f"A job called {other.name} that this project didn't start is running, with the id {other.id}."
             yield Finding("job-name", message, "stop it, or take it over with `onceql job adopt`.")

@@ -25,7 +25,7 @@ def with_outside_readers(environment: Environment, plan: Plan, connection: Conne
 
 
 def _jobs_of_others(environment: Environment, table: Table) -> Iterator[str]:
-    if cluster := environment.target.cluster():
+    for cluster in environment.target.clusters():
         ours = {each.flink_id for each in environment.store.deployments().values()}
         for job in (each for each in cluster.jobs() if each.active and each.id not in ours):
             if mentions(cluster.plan_of(job.id), table.name):

@@ -10,9 +10,12 @@ from onceql.deploy.baseline import recorded_baseline, trash_of, true_baseline
 from onceql.deploy.checking import Checked
 from onceql.deploy.environment import Environment
 from onceql.deploy.inspection import job_states, read_as_declared
+from onceql.deploy.metalake import with_registrations
 from onceql.deploy.objections import live_objections, offline_objections
 from onceql.deploy.outsiders import with_outside_readers
+from onceql.deploy.preflight import preflight
 from onceql.deploy.rebuild import with_lost_history
+from onceql.deploy.routing import require_nothing_lost, route_objections
 from onceql.model.findings import error
 from onceql.model.objects import Definitions
 from onceql.model.plan import Baseline, Held, Plan, World
@@ -23,6 +26,7 @@ from onceql.plan.planner import make_plan, plan_between
 @contextmanager
 def connected_for(environment: Environment, check: Checked) -> Iterator[Connection]:
     """Also to the catalogs that the goal no longer has: their tables are still to be dropped."""
+    require_nothing_lost(environment, check)
     catalogs = {
         each.name: each
         for each in (*recorded_baseline(environment).definitions.catalogs, *check.resolution.definitions.catalogs)
@@ -55,10 +59,14 @@ def plan_against_environment(
     plan = make_plan(check.resolution, world, tuple(environment.variables.secrets.values), rebuild)
     plan = replace(plan, jobs=tuple(with_lost_history(change, connection) for change in plan.jobs))
     plan = with_outside_readers(environment, plan, connection)
+    plan = with_registrations(environment, plan, connection)
     objections = plan.refusals or (
         *offline_objections(plan, check),
+        *route_objections(environment, plan, check),
         *live_objections(environment, plan, check, connection),
     )
+    with environment.progress.step("Looking at the servers"):
+        objections = objections or tuple(preflight(environment, plan, connection))
     return replace(plan, refusals=objections, only=check.only)
 
 

@@ -14,4 +14,4 @@ def prune_savepoints(environment: Environment, job: str) -> None:
     for old, new in upgrades[:-UPGRADES_KEPT][-1:]:
         for path in {old.stopped_at, new.restored_from} - by_hand:
             if path and not is_checkpoint(path):
-                environment.cluster.dispose_of(path)
+                environment.cluster(job).dispose_of(path)

@@ -72,8 +72,9 @@ def _read_midway(job: Job) -> Iterator[Table]:
 def cancel_leftover_shadows(environment: Environment) -> None:
     for deployment in environment.store.deployments().values():
         if deployment.job.endswith(SHADOW) and deployment.stage != "removed":
-            if (status := environment.cluster.job(deployment.flink_id)) and status.active:
-                environment.cluster.cancel(deployment.flink_id)
+            cluster = environment.cluster_of(deployment)
+            if (status := cluster.job(deployment.flink_id)) and status.active:
+                cluster.cancel(deployment.flink_id)
             environment.store.save_deployment(replace(deployment, stage="removed"))
 
 
@@ -150,7 +151,7 @@ def _replay(
 
         def behind() -> bool:
             nonlocal shown
-            status = environment.cluster.job(deployment.flink_id)
+            status = environment.cluster_of(deployment).job(deployment.flink_id)
             if not status or not status.active or status.restarts > _RESTARTS_ALLOWED:
                 cancel_leftover_shadows(environment)
                 raise failure(f"The rebuild of {job.name} failed: {status.cause if status else 'the cluster lost it'}")

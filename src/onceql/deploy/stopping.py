@@ -4,20 +4,23 @@ from contextlib import suppress
 from dataclasses import replace
 
 from onceql.deploy.environment import Environment
-from onceql.deploy.inspection import deployments_of, status_of
+from onceql.deploy.inspection import deployments_of, state_of, status_of
 from onceql.model.findings import OnceqlError, did_you_mean, error
 from onceql.model.jobs import Deployment, Stage
 from onceql.model.plan import JobState
+from onceql.service import UnreachableError
 
 
 def stop(environment: Environment, deployment: Deployment, stage: Stage, needs_savepoint: bool = False) -> str | None:
     """Returns its savepoint or, for a job too sick to take one, its latest checkpoint. None if it never had either."""
-    cluster, job_id = environment.cluster, deployment.flink_id
+    cluster, job_id = environment.cluster_of(deployment), deployment.flink_id
     # Noted first, or a crash would leave it "finished". It counts as removed only once it has stopped.
     environment.store.save_deployment(replace(deployment, stage="upgrading" if stage == "removed" else stage))
     with environment.progress.step(f"Stopping {deployment.job}"):
         try:
             state: str | None = cluster.savepoint(job_id, environment.target.savepoint_folder_of(job_id), stop=True)
+        except UnreachableError:
+            raise  # it may have stopped or not, and the next plan will see which
         except OnceqlError as failure:
             if needs_savepoint and (status := cluster.job(job_id)) and status.active:
                 environment.store.save_deployment(deployment)
@@ -33,9 +36,19 @@ def stop(environment: Environment, deployment: Deployment, stage: Stage, needs_s
                 cluster.cancel(job_id)
             if (status := cluster.job(job_id)) and status.active:
                 raise
-            state = environment.target.latest_checkpoint(job_id) or deployment.restored_from
+            state = environment.target.latest_checkpoint(deployment) or deployment.restored_from
     environment.store.save_deployment(replace(deployment, stage=stage, stopped_at=state))
     return state
+
+
+def stop_on_purpose(environment: Environment, name: str) -> str | None:
+    """Also one that someone else has stopped, or that the cluster has forgotten: it then stays so."""
+    deployment = deployments_of(environment).get(name)
+    state = state_of(environment, deployment) if deployment else None
+    if not (state and state.phase in ("cancelled", "interrupted")):
+        return stop(environment, running_job(environment, name), "stopped")
+    environment.store.save_deployment(replace(state.deployment, stage="stopped", stopped_at=state.checkpoint))
+    return state.checkpoint
 
 
 def running_job(environment: Environment, name: str) -> Deployment:
@@ -52,7 +65,7 @@ def running_job(environment: Environment, name: str) -> Deployment:
 
 
 def take_savepoint(environment: Environment, deployment: Deployment) -> str:
-    path = environment.cluster.savepoint(deployment.flink_id, environment.savepoint_folder, stop=False)
+    path = environment.cluster_of(deployment).savepoint(deployment.flink_id, environment.savepoint_folder, stop=False)
     environment.store.save_deployment(replace(deployment, savepoints=(*deployment.savepoints, path)))
     return path
 

@@ -25,7 +25,7 @@ class Upgrades:
     def successor(self, change: JobChange, snapshot_id: str) -> Launch:
         assert change.state
         launch = self._launch(snapshot_id, change.name)
-        launch.inherit(change.state.deployment.operators, change.carry)
+        launch.follow(change.state.deployment)
         return launch
 
     def upgrade(self, change: JobChange, launch: Launch, snapshot_id: str) -> None:
@@ -52,7 +52,7 @@ class Upgrades:
             prune_savepoints(self._environment, new.job)
             return
         assert new.replaces
-        checkpoint = self._environment.target.latest_checkpoint(new.flink_id)
+        checkpoint = self._environment.target.latest_checkpoint(new)
         if checkpoint is None:
             raise self._put_back(new.replaces, new.replaces.stopped_at, cause)
         # It has committed. Going back to the savepoint would give its sinks those rows again.
@@ -60,13 +60,18 @@ class Upgrades:
         ahead, behind = store.snapshot(new.snapshot), store.snapshot(new.replaces.snapshot)
         failed, old = ahead.job(new.job), behind.job(new.job)
         back = judge(failed, ahead.definitions, old, behind.definitions)
-        if back.verdict == "rebuild" or back.starts_empty or back.adds_operators or _needs_savepoint(failed, old):
-            self._submit_again(new, checkpoint)
-            message = f"The new {new.job} completed a checkpoint and then kept failing, so it stays: {cause}"
-            raise error("upgrade", message, "mend it with another edit.")
-        launch = self._launch(new.replaces.snapshot, new.job)
-        launch.inherit(new.operators, back.carry)
-        raise self._put_back(new.replaces, launch.rewritten(checkpoint, failed), cause, launch)
+        if not (back.verdict == "rebuild" or back.starts_empty or back.adds_operators or _needs_savepoint(failed, old)):
+            try:
+                launch = self._launch(new.replaces.snapshot, new.job, new.replaces)
+                launch.follow(new)
+                state = launch.rewritten(checkpoint, failed)
+            except OnceqlError as failure:
+                cause += f"\nThe old one can't go on from that checkpoint: {failure}"
+            else:
+                raise self._put_back(replace(new.replaces, mixed_history=new.mixed_history), state, cause, launch)
+        self._submit_again(new, checkpoint)
+        message = f"The new {new.job} completed a checkpoint and then kept failing, so it stays: {cause}"
+        raise error("upgrade", message, "mend it with another edit.")
 
     def _put_back(self, old: Deployment, state: str | None, cause: str, launch: Launch | None = None) -> OnceqlError:
         job = self._environment.store.snapshot(old.snapshot).job(old.job)
@@ -95,21 +100,27 @@ class Upgrades:
     def _submit_again(self, old: Deployment, state: str | None, launch: Launch | None = None) -> Deployment:
         """From its own record."""
         if launch is None:
-            snapshot = self._environment.store.snapshot(old.snapshot)
-            job = snapshot.job(old.job)
-            launch = self._launch(old.snapshot, old.job)
-            launch.inherit(old.operators, judge(job, snapshot.definitions, job, snapshot.definitions).carry)
+            launch = self._launch(old.snapshot, old.job, old)
+            launch.follow(old)
+            state = state and launch.rewritten(state)
         return launch.submit(old.snapshot, state, mixed_history=old.mixed_history)
 
-    def _launch(self, snapshot_id: str, name: str) -> Launch:
+    def _launch(self, snapshot_id: str, name: str, beside: Deployment | None = None) -> Launch:
+        """On the job's cluster, or on that of `beside`."""
+        environment = self._environment
+        cluster = environment.cluster_of(beside) if beside else None
         return Launch(
-            self._environment, self._connection, self._environment.store.snapshot(snapshot_id), name, self._tables
+            environment, self._connection, environment.store.snapshot(snapshot_id), name, self._tables, cluster=cluster
         )
 
 
 def _needs_savepoint(old: Job, new: Job) -> bool:
-    """An unaligned checkpoint also holds the rows that were between operators, which only the same plan can read."""
-    return old.settings.get(UNALIGNED, "").lower() == "true" and old.plan != new.plan
+    """An unaligned checkpoint also holds the rows that were between operators, which only the same plan can read.
+
+    Nor can we rewrite the timers that RocksDB's checkpoints hold apart when they were on the heap.
+    """
+    heap_timers = old.settings.get("state.backend.rocksdb.timer-service.factory", "").lower() == "heap"
+    return (old.settings.get(UNALIGNED, "").lower() == "true" or heap_timers) and old.plan != new.plan
 
 
 def _writes_at_once(table: Table) -> bool:

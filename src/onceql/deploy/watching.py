@@ -46,7 +46,7 @@ class _Watch:
         self._healthy = False
 
     def is_over(self, environment: Environment) -> bool:
-        cluster, now, restarts_before = environment.cluster, time.monotonic(), self._status.restarts
+        cluster, now, restarts_before = environment.cluster_of(self.deployment), time.monotonic(), self._status.restarts
         if not (status := cluster.job(self.deployment.flink_id)):
             raise error("service", f"The cluster has lost the job {self.deployment.job}.", "see why, and apply again.")
         self._status = status
@@ -76,5 +76,5 @@ class _Watch:
             cause = status.cause or f"it completed no checkpoint in {_SECONDS_ALLOWED} s"
         environment.store.save_deployment(replace(deployment, stage="abandoned"))
         if status.active:
-            environment.cluster.cancel(deployment.flink_id)
+            environment.cluster_of(deployment).cancel(deployment.flink_id)
         return environment.variables.secrets.hide(cause)

@@ -1,9 +1,11 @@
 """A Flink session cluster, through its REST API."""
 
 import time
-from collections.abc import Callable
+import uuid
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from datetime import UTC, datetime
+from functools import cached_property, partial
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -11,41 +13,105 @@ import httpx
 from tenacity import Retrying, retry_if_result, stop_after_delay, wait_fixed
 
 from onceql.flink.errors import root_cause
+from onceql.flink.relay import Relay
 from onceql.model.findings import OnceqlError, error
 from onceql.model.jobs import JobStatus, Json
 from onceql.model.objects import Options
+from onceql.service import Service, UnreachableError
 
+VERSION = "1.20"
+_ARRIVAL_SECONDS = 15
 _SAVEPOINT_SECONDS = 3600  # Flink's own checkpoint timeout ends the wait sooner
 
 
 class Cluster:
-    def __init__(self, url: str) -> None:
-        self.url = httpx.URL(url)
-        # No proxy: Flink's own client, which submits the jobs, takes none either.
-        self._http = httpx.Client(base_url=url, trust_env=False, timeout=30)
+    def __init__(self, service: Service) -> None:
+        self._service, self.address = service, service.address
+        self._relay: Relay | None = None
 
-    def submission_settings(self, jars: list[Path]) -> Options:
-        """Ships only the jars that it lacks: each one shipped costs the cluster metaspace."""
-        shipped = ";".join("'" + jar.as_uri() + "'" for jar in jars if jar.name not in self._own_jars)
+    @classmethod
+    def at(cls, url: str) -> "Cluster":
+        return cls(Service("Flink", url))
+
+    def close(self) -> None:
+        if self._relay:
+            self._relay.close()
+
+    def answers(self) -> bool:
+        try:
+            self._request("GET", "/config")
+        except UnreachableError:
+            return False
+        return True
+
+    def require_our_version(self) -> None:
+        """A job graph is serialised classes, which no other release reads."""
+        found = (self._request("GET", "/config") or {}).get("flink-version", "of no version that it names")
+        if not found.startswith(f"{VERSION}."):
+            message = f"The cluster at {self.address} runs Flink {found}, and onceql deploys to {VERSION} alone."
+            raise error("flink-version", message, f"use a Flink {VERSION} session cluster.")
+
+    def submission_settings(self, jars: Sequence[Path]) -> Options:
+        url = self._service.url
+        if not (self._service.is_plain or self._relay):
+            self._relay = Relay(self._service)
         return {
             "execution.target": "remote",
             "execution.attached": "false",
-            "rest.address": self.url.host,
-            "rest.port": str(self.url.port or 80),
             "rest.retry.max-attempts": "3",
-            "pipeline.jars": shipped,
+            "pipeline.jars": ";".join(f"'{jar.as_uri()}'" for jar in self.lacking(jars)),
+            **(self._relay.settings if self._relay else {"rest.address": url.host, "rest.port": str(url.port or 80)}),
         }
 
+    def lacking(self, jars: Sequence[Path]) -> list[Path]:
+        return [jar for jar in jars if jar.name not in self.own_jars]
+
     @cached_property
-    def _own_jars(self) -> set[str]:
-        return {
-            PurePath(jar).name for jar in (self._request("GET", "/jobmanager/environment") or {}).get("classpath", ())
-        }
+    def own_jars(self) -> set[str]:
+        environment = self._request("GET", "/jobmanager/environment") or {}
+        return {PurePath(jar).name for jar in environment.get("classpath", ())}
+
+    def free_slots(self) -> int | None:
+        """None on a cluster that starts TaskManagers as they are needed."""
+        if self.setting("yarn.application.id", "kubernetes.internal.jobmanager.entrypoint.class") or (
+            (self.setting("execution.target") or "").startswith(("yarn", "kubernetes"))
+        ):
+            return None
+        return int((self._request("GET", "/overview") or {}).get("slots-available", 0))
+
+    def metaspace_limits(self) -> Iterator[tuple[int | None, int]]:
+        """Of each process that has one: its slots, or None for the JobManager, and its megabytes."""
+        managers = (self._request("GET", "/taskmanagers") or {}).get("taskmanagers", ())
+        slots = max((int(each["slotsNumber"]) for each in managers), default=0)
+        paths = [("/jobmanager/metrics", None), *((f"/taskmanagers/{m['id']}/metrics", slots) for m in managers[:1])]
+        for path, count in paths:
+            # The first request only has the cluster fetch its metrics.
+            ask = partial(self._request, "GET", path, params={"get": "Status.JVM.Memory.Metaspace.Max"})
+            yield from ((count, most >> 20) for each in _poll(ask, 5) or () if (most := int(each["value"])) > 0)
+
+    def slots_of(self, job_id: str) -> int:
+        job = self._request("GET", f"/jobs/{job_id}") or {"vertices": ()}
+        return max((int(each["parallelism"]) for each in job["vertices"] if each["status"] == "RUNNING"), default=0)
+
+    def lag_of(self, job_id: str) -> int | None:
+        """None until a Kafka source has reported any."""
+        found = []
+        for vertex in (self._request("GET", f"/jobs/{job_id}") or {}).get("vertices", ()):
+            path = f"/jobs/{job_id}/vertices/{vertex['id']}/subtasks/metrics"
+            listed: Any = self._request("GET", path) if "Source" in vertex["name"] else None
+            if names := ",".join(each["id"] for each in listed or () if each["id"].endswith(".pendingRecords")):
+                sums: Any = self._request("GET", path, params={"get": names, "agg": "sum"})
+                found += [int(each["sum"]) for each in sums or ()]
+        return sum(found) if found else None
 
     def setting(self, *spellings: str) -> str | None:
         """From its own configuration."""
+        return next((self._configuration[each] for each in spellings if each in self._configuration), None)
+
+    @cached_property
+    def _configuration(self) -> Options:
         entries: Any = self._request("GET", "/jobmanager/config") or ()
-        return next((str(each["value"]) for each in entries if each["key"] in spellings), None)
+        return {each["key"]: each["value"] for each in entries}
 
     def jobs(self) -> list[JobStatus]:
         overview = self._request("GET", "/jobs/overview") or {"jobs": []}
@@ -57,27 +123,33 @@ class Cluster:
             return None
         if job["state"] == "INITIALIZING":  # it answers nothing else yet
             return JobStatus(job_id, job["name"], job["state"])
-        checkpoints = self._request("GET", f"/jobs/{job_id}/checkpoints") or {"counts": {"completed": 0}}
+        checkpoints = self._request("GET", f"/jobs/{job_id}/checkpoints")
+        counts, latest = ((checkpoints or {}).get(key, {}) for key in ("counts", "latest"))
+        completed, failed = latest.get("completed") or {}, latest.get("failed") or {}
         exceptions = self._request("GET", f"/jobs/{job_id}/exceptions", params={"maxExceptions": 1000}) or {}
         failures = exceptions.get("exceptionHistory", {}).get("entries", [])
         trace = failures[0]["stacktrace"] if failures else exceptions.get("root-exception")
-        restarts = len(failures) - (job["state"] == "FAILED" and bool(failures))
-        cause = root_cause(trace) if trace else None
-        counts = checkpoints["counts"]
-        running = job["state"] == "RUNNING" and all(
-            each["status"] in ("RUNNING", "FINISHED") for each in job["vertices"]
-        )
         return JobStatus(
             job_id,
             job["name"],
             job["state"],
-            counts["completed"],
-            restarts,
-            cause,
-            bool(counts.get("restored")),
-            running,
-            counts.get("in_progress", 0),
+            checkpoints=counts.get("completed", 0),
+            restarts=len(failures) - (job["state"] == "FAILED" and bool(failures)),
+            cause=root_cause(trace) if trace else None,
+            restored=bool(counts.get("restored")),
+            tasks_running=job["state"] == "RUNNING"
+            and all(v["status"] in ("RUNNING", "FINISHED") for v in job["vertices"]),
+            checkpoints_in_progress=counts.get("in_progress", 0),
+            last_checkpoint=_moment(completed["latest_ack_timestamp"]) if completed else None,
+            last_failure=_moment(failures[0]["timestamp"]) if failures else None,
+            checkpoint_failure=failed.get("failure_message") if failed.get("id", 0) > completed.get("id", 0) else None,
+            checkpoints_on=checkpoints is not None,
+            started=_moment(job["start-time"]),
         )
+
+    def has_arrived(self, job_id: str) -> bool:
+        """After a submission that got no answer, and so may still be on its way."""
+        return bool(_poll(lambda: self.job(job_id), _ARRIVAL_SECONDS))
 
     def ask_for_checkpoint(self, job_id: str) -> None:
         """Saves waiting for a long interval. A job that is not ready declines."""
@@ -98,20 +170,19 @@ class Cluster:
 
     def cancel(self, job_id: str) -> None:
         """Returns once it has stopped, and all that the cluster says of it is from after that."""
-        self._request("PATCH", f"/jobs/{job_id}", params={"mode": "cancel"})
+        self._request("PATCH", f"/jobs/{job_id}", repeatable=True, params={"mode": "cancel"})
         self._await_end(job_id)
         # Answers are cached, and nothing shows their age. An old one could miss the job's last checkpoint.
         time.sleep((self._request("GET", "/config") or {}).get("refresh-interval", 3000) / 1000)
 
     def savepoint(self, job_id: str, folder: str, stop: bool) -> str:
         """In the canonical format, which any state backend reads and which we can rewrite."""
-        if stop:
-            request = (
-                self._request("POST", f"/jobs/{job_id}/stop", json={"targetDirectory": folder, "drain": False}) or {}
-            )
-        else:
-            request = self._request("POST", f"/jobs/{job_id}/savepoints", json={"target-directory": folder}) or {}
-        path = f"/jobs/{job_id}/savepoints/{request.get('request-id')}"
+        trigger = uuid.uuid4().hex  # with it, a request that is repeated takes no second savepoint
+        target = {"targetDirectory": folder, "drain": False} if stop else {"target-directory": folder}
+        action = f"/jobs/{job_id}/{'stop' if stop else 'savepoints'}"
+        if self._request("POST", action, repeatable=True, json={"triggerId": trigger, **target}) is None:
+            raise error("job", f"The cluster at {self.address} doesn't know the job {job_id}.")
+        path = f"/jobs/{job_id}/savepoints/{trigger}"
         outcome = _poll(lambda: (self._request("GET", path) or {}).get("operation"), _SAVEPOINT_SECONDS) or {}
         if location := outcome.get("location"):
             if stop:
@@ -126,17 +197,18 @@ class Cluster:
 
     def _request(self, method: str, path: str, **arguments: Any) -> Json | None:
         """None for what the cluster doesn't know."""
-        try:
-            response = self._http.request(method, path, **arguments)
-            if response.status_code == httpx.codes.NOT_FOUND:
-                return None
-            answer: Json = response.json()
-        except (httpx.HTTPError, ValueError) as fault:
-            message = f"No Flink cluster answers at {self.url.host}:{self.url.port}: {fault}."
-            raise error("service", message, "see that it runs; `onceql up` starts the sandbox's.") from fault
+        response = self._service.send(method, path, **arguments)
+        answer: Json = self._service.json_of(response)
+        if response.status_code == httpx.codes.NOT_FOUND:
+            return None
         if response.is_error:
-            raise error("service", f"Flink refused {method} {path}: {root_cause(answer['errors'][-1])}")
+            cause = root_cause(str(answer.get("errors", [answer])[-1]))
+            raise error("service", f"Flink at {self.address} refused {method} {path}: {cause}")
         return answer
+
+
+def _moment(milliseconds: int) -> datetime:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC)
 
 
 def _poll(question: Callable[[], Any], seconds: float = 60) -> Any:

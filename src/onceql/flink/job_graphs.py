@@ -8,6 +8,8 @@ from onceql.flink.jvm import Java, java
 from onceql.model.jobs import Json
 from onceql.model.names import Name
 
+Outline = dict[str, list[str]]
+
 
 @dataclass(frozen=True)
 class GraphOperator:
@@ -30,7 +32,7 @@ def operators_in(stream_graph: Java, job_graph: Java) -> list[GraphOperator]:
     return [GraphOperator(each, limits[str(each)]) for each in ids]
 
 
-def outline(job_plan: Json) -> dict[str, list[str]]:
+def outline(job_plan: Json) -> Outline:
     """What each task does, by its id, from the plan that a cluster shows. A table's catalog doesn't count."""
 
     def steps(description: str) -> list[str]:
@@ -42,9 +44,8 @@ def outline(job_plan: Json) -> dict[str, list[str]]:
 
 
 def mentions(job_plan: Json, table: Name) -> bool:
-    """Under any catalog's name. A job that hides its descriptions shows only the table's own."""
+    """Under any catalog's name. A Paimon sink, or a job that hides its descriptions, shows only the table's own."""
     database, name = re.escape(table.database), re.escape(table.object)
-    pattern = re.compile(
-        rf"table=\[\[[^,]*, {database}, {name}[],]|table=\[[^]]*\.{database}\.{name}]|(^|[> ]){name}\[\d+]", re.I
-    )
+    qualified = rf"table=\[\[[^,]*, {database}, {name}[],]|table=\[[^]]*\.{database}\.{name}]"
+    pattern = re.compile(rf"{qualified}|(^|[> ]){name}\[\d+]|(Writer|Committer)[^:<]* : {name}(<|$)", re.I)
     return any(pattern.search(html.unescape(node["description"])) for node in job_plan["nodes"])

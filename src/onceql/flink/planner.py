@@ -66,7 +66,7 @@ class CompiledJob:
         if [node["type"] for node in ours] != [node["type"] for node in theirs]:
             message = "A job plans otherwise against the live tables than against the declared ones."
             raise error("job", message, "run `onceql plan` to see how they differ.")
-        if len(self._json["nodes"]) != len(plan["nodes"]):
+        if [node["type"] for node in self._json["nodes"]] != [node["type"] for node in plan["nodes"]]:
             beyond = {node_id: len(plan["nodes"]) + number for node_id, number in self._numbers.items()}
             self._numbers = beyond | {node["id"]: other["id"] for node, other in zip(ours, theirs, strict=True)}
 

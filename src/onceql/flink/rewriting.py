@@ -16,6 +16,21 @@ from onceql.model.objects import Options
 # A sink's committers are operators of their own, with ids that Flink makes from the sink's.
 _DERIVED_UIDS = ("{}", "Sink Committer: {}", "Sink {} Global Committer")
 
+# The keyed states that give an operator's kind away, each with how the roles of those that read it end.
+_READERS = {
+    "accState": ("group-aggregate", "over-aggregate"),
+    "window-aggs": ("window-aggregate",),
+    "deduplicate-state": ("deduplicate", "changelog-normalize"),
+    "data-state.*|Top1-Rank-State|window_rank": ("rank",),
+    "(left|right)-records|left|right|IntervalJoin.*": ("join",),
+}
+
+
+def _states_of(operator: Operator) -> str:
+    """A pattern for the names of those that it may read. Flink would pass over any other in silence."""
+    foreign = [names for names, roles in _READERS.items() if not operator.role.endswith(roles)]
+    return f"(?!({'|'.join(foreign)})$).*"
+
 
 def operator_id(uid: str) -> Java:
     hashing = java("org.apache.flink.shaded.guava31.com.google.common.hash.Hashing")
@@ -40,9 +55,11 @@ class Rewrite:
             java("onceql.OperatorEdit")(operator_id(each.format(uid)), None, None) for each in _DERIVED_UIDS
         ]
 
-    def rename(self, old: GraphOperator, new: GraphOperator) -> None:
+    def rename(self, old: GraphOperator, new: GraphOperator, operators: Sequence[Operator]) -> None:
+        """`new` is one of the successor's `operators`, or one that a connector adds."""
         operator = java("onceql.OperatorEdit")(old.id, new.id, None)
         operator.maxParallelism, operator.required = new.max_parallelism, True
+        operator.readsStates = next((_states_of(each) for each in operators if operator_id(each.uid) == new.id), None)
         self._edits.append(operator)
 
     def edit(self, uid: str, operator: Operator, key: RowEdit, states: Sequence[StateEdit] = ()) -> None:

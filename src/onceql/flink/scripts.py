@@ -36,11 +36,16 @@ def session_sql(definitions: Definitions, create_missing: bool) -> str:
 
     Temporary copies hide the stored descriptions. A Hive or Paimon table can't be pinned so: it is its rows.
     """
-    created = [each for each in definitions if create_missing or not definitions.is_stored(each)]
+    read_only = [
+        each for each in definitions if each.name.database and definitions.catalog_of(each.name).type == "jdbc"
+    ]
+    created = [
+        each for each in definitions if (create_missing or not definitions.is_stored(each)) and each not in read_only
+    ]
     pinned = [
         each
         for each in definitions.relations
-        if definitions.is_stored(each) and not (isinstance(each, Table) and not each.generic)
+        if (definitions.is_stored(each) or each in read_only) and not (isinstance(each, Table) and not each.generic)
     ]
     if not create_missing:  # a view in memory may read a pinned one, so all go in their order
         created = [each for each in created if not isinstance(each, View)]

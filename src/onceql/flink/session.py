@@ -25,7 +25,7 @@ class Session:
     """Cheap to make: its catalogs are shared, and only temporary objects and settings are its own."""
 
     def __init__(self, catalogs: Mapping[str, Java], settings: Options | None = None) -> None:
-        self._hides_descriptions = False
+        self._hides_descriptions = self._with_janitor = False
         self.pinned: set[Key] = set()  # temporary objects of ours, which give way to the user's
         with flink_errors():
             configuration = java("org.apache.flink.configuration.Configuration").fromMap(
@@ -54,9 +54,12 @@ class Session:
         with flink_errors(), java("org.apache.flink.util.TemporaryClassLoaderContext").of(self.class_loader):
             yield
 
-    def hide_descriptions(self) -> None:
-        """The cluster shows and archives each operator's expressions and hints, and these may hold a secret."""
-        self._hides_descriptions = True
+    def submits(self, hiding_descriptions: bool, with_janitor: bool) -> None:
+        """The cluster shows and archives each operator's expressions and hints, and these may hold a secret.
+
+        The janitor, whose jar must be loaded, cleans up after the jars that a job brings.
+        """
+        self._hides_descriptions, self._with_janitor = hiding_descriptions, with_janitor
         others = ("getConfiguration", "execute", "executeAsync", "isCheckpointingEnabled")
         methods = {name: getattr(self.executor, name) for name in others} | {"createPipeline": self.stream_graph}
         proxy = jpype.JProxy("org.apache.flink.table.delegation.Executor", dict=methods)
@@ -66,7 +69,10 @@ class Session:
         for sink in sinks if self._hides_descriptions else ():
             for transformation in sink.getTransitivePredecessors():
                 transformation.setDescription(transformation.getName())
-        return self.executor.createPipeline(sinks, *settings_and_name)
+        graph = self.executor.createPipeline(sinks, *settings_and_name)
+        if self._with_janitor:
+            _field(graph, "executionConfig").set(graph, java("onceql.Janitor")(graph.getExecutionConfig()))
+        return graph
 
     def unpin(self, key: Key) -> None:
         if key in self.pinned:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from onceql.flink.errors import flink_errors
+from onceql.flink.errors import FlinkError, flink_errors
 from onceql.flink.jvm import Java, java
+from onceql.model.findings import error
 from onceql.model.objects import Options
 
 _ADMIN = "org.apache.kafka.clients.admin"
@@ -23,6 +24,26 @@ def offsets(options: Options, end: bool) -> dict[str, int]:
         return {str(key): int(value.offset()) for key, value in dict(admin.listOffsets(wanted).all().get()).items()}
 
 
+def missing(options: Options, written: bool) -> list[str]:
+    """The table's topics that Kafka lacks, and won't create for it."""
+    with _admin(options) as admin:
+        present = set(admin.listTopics().names().get())
+        absent = [
+            name for each in options.get("topic", "").split(";") if (name := each.strip()) and name not in present
+        ]
+        return [] if absent and written and _creates_topics(admin) else absent
+
+
+def _creates_topics(admin: Java) -> bool:
+    resource = java("org.apache.kafka.common.config.ConfigResource")
+    try:
+        broker = resource(resource.Type.BROKER, next(iter(admin.describeCluster().nodes().get())).idString())
+        settings = admin.describeConfigs(java("java.util.List").of(broker)).all().get().get(broker)
+        return bool(settings.get("auto.create.topics.enable").value() == "true")
+    except java("java.util.concurrent.ExecutionException"):
+        return True  # we may not be allowed to know
+
+
 def committed(options: Options, group: str) -> dict[str, int]:
     with _admin(options) as admin:
         found = dict(admin.listConsumerGroupOffsets(group).partitionsToOffsetAndMetadata().get())
@@ -38,5 +59,10 @@ def _is_read(options: Options, topic: str) -> bool:
 @contextmanager
 def _admin(options: Options) -> Iterator[Java]:
     given = {key.removeprefix("properties."): value for key, value in options.items() if key.startswith("properties.")}
-    with flink_errors(), java(f"{_ADMIN}.Admin").create({"default.api.timeout.ms": "30000", **given}) as admin:
-        yield admin
+    patience = {"default.api.timeout.ms": "15000", "request.timeout.ms": "10000"}
+    try:
+        with flink_errors(), java(f"{_ADMIN}.Admin").create(given | patience) as admin:
+            yield admin
+    except FlinkError as failure:
+        message = f"Kafka at {given.get('bootstrap.servers')} can't be used: {failure}"
+        raise error("service", message, "see that it runs, and that this machine may reach it.") from failure

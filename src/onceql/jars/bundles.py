@@ -40,12 +40,11 @@ _BY_OPTION: dict[str, Mapping[str, tuple[str, ...]]] = {
 
 def bundles_for(option_lists: Iterable[Mapping[str, str]]) -> set[str]:
     """The bundles that catalogs, tables and hints with these options need."""
-    return {
-        bundle
-        for options in option_lists
-        for key, by_value in _BY_OPTION.items()
-        for bundle in by_value.get(options.get(key, ""), ())
-    }
+    bundles = set()
+    for options in option_lists:
+        bundles |= {bundle for key, by_value in _BY_OPTION.items() for bundle in by_value.get(options.get(key, ""), ())}
+        bundles |= {"hadoop"} if options.get("path", "").startswith(("hdfs:", "viewfs:")) else set()
+    return bundles
 
 
 @cache

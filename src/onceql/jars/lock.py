@@ -20,6 +20,7 @@ class Lock(BaseModel, frozen=True):
     files: dict[str, str] = {}  # SHA-256 by path
     connectors: dict[str, list[Jar]] = {}  # by bundle
     maven: dict[str, list[Jar]] = {}  # by coordinate
+    discovered: dict[str, str] = {}  # by name, the CREATE of each thing that a server holds and no file declares
 
     @field_validator("connectors", "maven")
     @classmethod
@@ -49,5 +50,7 @@ def write_lock(root: Path, lock: Lock) -> None:
         *(f"{quoted(path)} = {quoted(digest)}" for path, digest in sorted(lock.files.items())),
         *pins("connectors", lock.connectors),
         *pins("maven", lock.maven),
+        "\n[discovered]",
+        *(f"{quoted(name)} = {quoted(sql)}" for name, sql in lock.discovered.items()),
     ]
     (root / LOCK_FILE).write_text("\n".join(lines) + "\n", encoding="utf-8")

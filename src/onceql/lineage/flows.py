@@ -6,6 +6,7 @@ from functools import partial
 from typing import Literal
 
 from onceql.deploy.checking import Checked, declared
+from onceql.deploy.discovery import locked_project
 from onceql.deploy.environment import Environment
 from onceql.flink.ddl import create_sql
 from onceql.flink.definitions import sink_of
@@ -23,7 +24,7 @@ from onceql.project.usage import spellings_in
 
 
 def lineage_of(environment: Environment) -> Lineage:
-    with declared(environment, environment.project()) as check:
+    with declared(environment, locked_project(environment)) as check:
         check.require_no_errors()
         definitions = check.resolution.definitions
         datasets = {str(each.name): each for each in definitions.relations}

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from onceql.model.objects import Options
 
-Endpoint: TypeAlias = Literal["kafka", "hbase", "metastore", "source-path", "folder"]
+Endpoint: TypeAlias = Literal["kafka", "hbase", "metastore", "mysql", "source-path", "folder"]
 Redirect: TypeAlias = Callable[[Options], dict[str, str]]
 
 ENDPOINTS: dict[str, Endpoint] = {
@@ -16,6 +16,7 @@ ENDPOINTS: dict[str, Endpoint] = {
     "uri": "metastore",
     "hive.metastore.uris": "metastore",
     "hive-conf-dir": "metastore",
+    **dict.fromkeys(("url", "base-url", "hostname"), "mysql"),
     "path": "source-path",
     "warehouse": "folder",
     "hive.location-uri": "folder",
@@ -28,8 +29,8 @@ METASTORE_KEYS = tuple(key for key, endpoint in ENDPOINTS.items() if endpoint ==
 # How to find and enter a real service. They mean nothing to the one that stands in for it.
 _ACCESS = re.compile(
     r"properties\.(security|sasl|ssl|hbase\.(security|zookeeper|master|regionserver|client\.registry)|zookeeper|hadoop)\..*"
-    r"|zookeeper\.znode\.parent|hadoop-conf-dir|hive-version"
-    r"|(security\.kerberos|hadoop|fs|dfs|s3a?|oss|obs|gs|azure|cosn|hive\.metastore\.(sasl|kerberos))\..*"
+    r"|zookeeper\.znode\.parent|hadoop-conf-dir|hive-version|port|username|password|server-time-zone"
+    r"|(security\.kerberos|hadoop|fs|dfs|s3a?|oss|obs|gs|azure|cosn|hive\.metastore)\..*"
 )
 
 

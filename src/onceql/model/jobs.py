@@ -74,6 +74,15 @@ class Operator:
     state: Mapping[str, str] = field(default_factory=dict)  # the types of its key and of the rows that it holds
 
 
+@dataclass(frozen=True)
+class AsRun:
+    """A job's plan against tables with other columns than its snapshot's. Flink may then order its keys otherwise."""
+
+    plan: Json
+    uses: tuple[TableUse, ...]
+    tables: tuple[Table, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Deployment:
     """One start of a job. Flink never takes a job id twice, so a resumed job is a new deployment."""
@@ -90,6 +99,10 @@ class Deployment:
     starts_at: Start | None = None  # in Kafka, if not where its tables say
     savepoints: tuple[str, ...] = ()  # taken by `job savepoint`
     secret_hashes: Mapping[str, str] = field(default_factory=dict)
+    cluster: str = ""  # its address; none in the sandbox, which has one and may move it
+    checkpoint_folder: str = ""
+    skipped: Mapping[str, int] = field(default_factory=dict)  # by table, the Kafka records before its first position
+    as_run: AsRun | None = None
 
 
 @dataclass(frozen=True)
@@ -117,6 +130,12 @@ class JobStatus:
     restored: bool = False
     tasks_running: bool = False
     checkpoints_in_progress: int = 0
+    last_checkpoint: datetime | None = None
+    last_failure: datetime | None = None
+    checkpoint_failure: str | None = None  # why the latest failed, if none has completed since
+    checkpoints_on: bool = True
+    started: datetime | None = None
+    lag: int | None = None  # the Kafka records that it has yet to read
 
     @property
     def active(self) -> bool:

@@ -27,7 +27,8 @@ class Catalog:
 
     @property
     def in_memory(self) -> bool:
-        return self.type == "generic_in_memory"
+        """Whether we put nothing in it that outlasts a command."""
+        return self.type in ("generic_in_memory", "jdbc")
 
     @property
     def on_metastore(self) -> bool:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, TypeAlias, get_args
 
-from onceql.model.carry import Carry
 from onceql.model.findings import Finding
 from onceql.model.jobs import Deployment, Job
 from onceql.model.objects import Definition, Definitions, Key
@@ -64,9 +63,11 @@ class JobState:
     deployment: Deployment
     planned: Job  # as it was deployed
     definitions: Definitions  # that it was planned with
-    phase: Literal["running", "finished", "stopped", "interrupted", "lost"]
+    phase: Literal["running", "finished", "stopped", "cancelled", "interrupted", "lost"]  # cancelled: by someone else
     checkpoint: str | None = None  # that a job which isn't running goes on from
     rotated_secrets: tuple[str, ...] = ()
+    moves_to: str | None = None  # the address of another cluster
+    out_of_sight: bool = False  # its cluster is no longer the environment's, and doesn't answer
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,13 @@ class Foreign:
 
     flink_id: str | None = None
     savepoint: str | None = None
+    ran_on: bool = False  # after that savepoint
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        if not self.flink_id:
+            return ("a savepoint doesn't show its SQL, which must be this very query, nor whether its job ran on",)
+        return ("rows that its job wrote after that savepoint are written again",) * self.ran_on
 
 
 @dataclass(frozen=True)
@@ -85,14 +93,15 @@ class JobChange:
     state: JobState | None
     reasons: tuple[str, ...] = ()
     hazards: tuple[Hazard, ...] = ()
-    carry: Carry = field(default_factory=Carry)
     may_rebuild: bool = False
     adopts: Foreign | None = None
     starts_at: datetime | None = None  # in its Kafka topics
 
     @property
     def resumes(self) -> bool:
-        return self.verdict == "unchanged" and self.state is not None and self.state.phase == "interrupted"
+        return (
+            self.verdict == "unchanged" and self.state is not None and self.state.phase in ("interrupted", "cancelled")
+        )
 
 
 @dataclass(frozen=True)
@@ -108,7 +117,7 @@ class Plan:
     @property
     def changes_nothing(self) -> bool:
         """Resuming a job is no change: it was declared to run."""
-        return not self.changes and all(job.verdict == "unchanged" for job in self.jobs)
+        return not self.changes and all(job.verdict == "unchanged" and not job.hazards for job in self.jobs)
 
     def hazards_beyond(self, allowed: Collection[str]) -> list[tuple[Hazard, str]]:
         """Each hazard, with its object, that no `HAZARD` or `HAZARD:OBJECT` in `allowed` consents to."""

@@ -45,13 +45,13 @@ def _edited(job: Job, definitions: Definitions, state: JobState) -> JobChange:
     judgement = judge(state.planned, state.definitions, job, definitions)
     for name in state.rotated_secrets:
         judgement.exact("secret", f"${{{name}}} has a new value")
+    if state.moves_to:
+        judgement.exact("cluster", f"it moves from {state.deployment.cluster} to {state.moves_to}")
     if state.phase == "lost":
         judgement.rebuild("it isn't running, and none of its checkpoints can be found")
     if state.phase == "finished" and (judgement.verdict == "forward" or judgement.adds_operators):
         judgement.rebuild("it has finished, so the edit would hold for no row")
-    change = JobChange(
-        job.name, judgement.verdict, job, state, judgement.reasons, tuple(judgement.hazards), judgement.carry
-    )
+    change = JobChange(job.name, judgement.verdict, job, state, judgement.reasons, tuple(judgement.hazards))
     if change.verdict == "rebuild":
         return replace(change, hazards=())
     if state.phase in _RESTING:
@@ -61,7 +61,15 @@ def _edited(job: Job, definitions: Definitions, state: JobState) -> JobChange:
             else ""
         )
         return replace(change, verdict="unchanged", reasons=(_RESTING[state.phase] + waits,), hazards=())
-    return replace(change, reasons=("resumes from its latest checkpoint",)) if change.resumes else change
+    if change.resumes:
+        change = replace(change, reasons=("resumes from its latest checkpoint",))
+    if state.phase == "cancelled":
+        drift = f"someone else stopped it; to leave it so, run `onceql job stop {job.name}`"
+    elif state.out_of_sight:
+        drift = f"{state.deployment.cluster} doesn't answer; if it still runs the job, there will be two"
+    else:
+        return change
+    return replace(change, reasons=(f"! {drift}", *change.reasons), hazards=(*change.hazards, "drift"))
 
 
 def _what_a_replay_leaves(job: Job) -> Iterator[str]:

@@ -21,7 +21,7 @@ def with_job_started(plan: Plan, name: str, origin: JobState | datetime | None =
             reasons.append("its state starts empty")
             hazards.append("data-loss")
         return _with(plan, JobChange(name, "new", job, state, tuple(reasons), tuple(hazards), starts_at=origin))
-    if not origin and (state is None or state.phase != "stopped"):
+    if not origin and (state is None or state.phase not in ("stopped", "cancelled")):
         return plan
     resting = origin or state
     assert resting
@@ -41,11 +41,9 @@ def with_job_adopted(plan: Plan, name: str, foreign: Foreign) -> Plan:
             "adopt", f"{name} is no job of the project that is yet to be started.", "write the job's file first."
         )
     reasons = (f"takes over from {foreign.flink_id or foreign.savepoint}, with its state",)
-    adopted = JobChange(name, "new", change.job, None, reasons, adopts=foreign)
-    if not foreign.flink_id:
-        unproven = "a savepoint shows its job's operators and types, but not the SQL: that must be this very query"
-        return _with(plan, replace(adopted, reasons=(*reasons, unproven), hazards=("mixed-history",)))
-    refusals = tuple(each for each in plan.refusals if foreign.flink_id not in each.message)
+    hazards: tuple[Hazard, ...] = ("mixed-history",) if foreign.doubts else ()
+    adopted = JobChange(name, "new", change.job, None, (*reasons, *foreign.doubts), hazards, adopts=foreign)
+    refusals = tuple(each for each in plan.refusals if not (foreign.flink_id and foreign.flink_id in each.message))
     return replace(_with(plan, adopted), refusals=refusals)
 
 

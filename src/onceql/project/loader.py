@@ -40,6 +40,18 @@ class Project:
         return (each.statement for script in self.scripts for each in (*script.objects, *script.steps))
 
     @property
+    def names(self) -> Iterator[Name]:
+        """All that it declares or uses."""
+        for script in self.scripts:
+            yield from (name for name, _ in script.uses)
+            yield from (each.name for each in script.objects)
+            yield from (name for each in (*script.objects, *script.steps) for name in each.references)
+
+    @property
+    def undeclared_catalogs(self) -> set[str]:
+        return {name.catalog for name in self.names} - self.start.catalogs.keys()
+
+    @property
     def jars(self) -> dict[Path, Place]:
         """Those that statements name, and that are there."""
         found: dict[Path, Place] = {}
@@ -73,10 +85,12 @@ def start_context(settings: Settings, environment: str, variables: Variables, ca
     return Context({catalog.name.catalog: catalog for catalog in (*catalogs, DEFAULT_CATALOG)}, defaults)
 
 
-def load(root: Path, settings: Settings, environment: str, variables: Variables) -> Project:
+def load(
+    root: Path, settings: Settings, environment: str, variables: Variables, more: Iterable[Source] = ()
+) -> Project:
     """Reads on past errors, and lists them in `findings`."""
     findings: list[Finding] = []
-    sources = []
+    sources = list(more)
     for file in project_files(root, settings.exclude):
         with collected(findings):
             sources.append(read_source(root, file, settings.encoding))

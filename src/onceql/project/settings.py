@@ -8,10 +8,11 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator
 from pydantic_core import ErrorDetails
 
 from onceql.model.findings import Finding, OnceqlError, Place, did_you_mean, error
+from onceql.model.secrets import PLACEHOLDER
 from onceql.project.source import SETTINGS_FILE, Source, read_source
 
 LOCAL = "local"
@@ -36,21 +37,71 @@ def _flattened(table: Any) -> Any:
 Strings = Annotated[dict[str, str], BeforeValidator(_flattened)]
 
 
+def _not_in_clear(secret: str) -> str:
+    if not PLACEHOLDER.fullmatch(secret):
+        raise ValueError("this file is in Git, so write ${NAME}, and set NAME in the process environment or in .env")
+    return secret
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Gravitino(Section):
+class Server(Section):
+    """`${NAME}` may stand in any of these, and must in a password or a token."""
+
+    token: str | None = None
+    user: str | None = None
+    password: str | None = None
+    ca: str | None = None
+    certificate: str | None = None
+    key: str | None = None
+
+    @field_validator("token", "password")
+    @classmethod
+    def _is_a_variable(cls, secret: str) -> str:
+        return _not_in_clear(secret)
+
+
+class Flink(Server):
+    url: str
+    jobs: list[str] = []  # patterns of the names of those that run on it
+
+
+class OAuth2(Section):
+    token_url: str
+    client_id: str
+    client_secret: Annotated[str, AfterValidator(_not_in_clear)]
+    scope: str = ""
+
+
+class Gravitino(Server):
     uri: str
     metalake: str
+    oauth2: OAuth2 | None = None
+    route: Literal["native", "connector"] = "native"
+
+
+class Kerberos(Section):
+    principal: str
+    keytab: str
+    krb5_conf: str | None = None
+
+
+_Flink = Annotated[Flink, BeforeValidator(lambda given: {"url": given} if isinstance(given, str) else given)]
 
 
 class Environment(Section):
-    flink: str | None = None
+    flink: _Flink | None = None
+    clusters: dict[str, _Flink] = {}
     state: str | None = None
     savepoints: str | None = None
     store_secrets: bool = False
+    preflight: bool = True
     gravitino: Gravitino | None = None
+    hadoop_conf_dir: str | None = None
+    kerberos: Kerberos | None = None
+    jars: list[str] = []
     vars: Strings = {}
     set: Strings = {}
 
@@ -96,6 +147,9 @@ class Settings(Section):
             raise ValueError(f"`{LOCAL}` is the sandbox and takes no `{min(given)}`; give yours another name")
         return environments
 
+    def jars_in(self, environment: str) -> list[str]:
+        return [*self.jars, *self.env.get(environment, Environment()).jars]
+
     def environment(self, name: str) -> Environment:
         if name != LOCAL and name not in self.env:
             fix = did_you_mean(name, [LOCAL, *self.env]) or f"add an [env.{name}] section."
@@ -139,7 +193,8 @@ def _finding(source: Source, details: ErrorDetails) -> Finding:
     place = Place(source.file, source.place(offset).line)  # without the line's text, which may hold a password
     key = ".".join(path)
     if details["type"] == "extra_forbidden":
-        known = [field for section in Section.__subclasses__() for field in section.model_fields if field != path[-1]]
+        sections: list[type[Section]] = [*Section.__subclasses__(), Flink, Gravitino]
+        known = [field for section in sections for field in section.model_fields if field != path[-1]]
         fix = did_you_mean(path[-1], known) or "remove it, or move it to the section that it belongs in."
         return Finding("settings", f"There is no setting `{key}`.", fix, place)
     reason = details["msg"].removeprefix("Value error, ")

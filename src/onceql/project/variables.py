@@ -14,7 +14,7 @@ from dotenv import dotenv_values
 from onceql.model.endpoints import is_redirected
 from onceql.model.findings import Finding, Place, error
 from onceql.model.names import identifier, literal
-from onceql.model.secrets import Secrets, literal_secret_spans, secret_spans
+from onceql.model.secrets import PLACEHOLDER, Secrets, literal_secret_spans, secret_spans
 from onceql.project.options import option_lists
 from onceql.project.source import SETTINGS_FILE, read_source
 from onceql.project.statement import Statement, Token
@@ -38,7 +38,8 @@ class Variables:
     """Fills in statements. A secret keeps its placeholder, and its value is set aside until submission."""
 
     def __init__(self, values: Mapping[str, str], secret_names: Collection[str], sandboxed: bool) -> None:
-        self._values = values
+        self.fallbacks: dict[str, str] = {}  # what a server has told us
+        self._values = ChainMap(dict(values), self.fallbacks)
         self._secret_names = secret_names
         self._sandboxed = sandboxed
         self._set_aside: dict[str, str] = {}
@@ -71,6 +72,10 @@ class Variables:
             return quote(self._values[match[2]], safe="") if in_password else self._values[match[2]]
 
         return VARIABLE.sub(value_of, text)
+
+    def secret_setting(self, text: str) -> str:
+        """For a password or a token in onceql.toml."""
+        return self.secrets_named(PLACEHOLDER.findall(text)).reveal(text)
 
     def secrets_named(self, names: Iterable[str]) -> Secrets:
         """Also those of a snapshot, which the project may no longer mention."""

@@ -19,6 +19,7 @@ from onceql.rules import (
     placement,
     qualified_names,
     required_comment,
+    shared_identity,
     unbounded_state,
     unknown_option,
     unknown_setting,
@@ -28,7 +29,7 @@ from onceql.rules.severity import as_configured
 from onceql.rules.subject import Subject
 
 # No job that breaks one of these can run, so they have no severity to choose.
-_FATAL = (checkpoints_off, paimon_materializer)
+_FATAL = (checkpoints_off, paimon_materializer, shared_identity)
 _ADVISORY = (
     *(unknown_setting, idle_setting, unknown_option, option_value),
     *(letter_case, view_star),

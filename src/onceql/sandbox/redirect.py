@@ -7,11 +7,24 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from onceql.flink.mysql import URL
 from onceql.model.endpoints import ENDPOINTS, METASTORE_KEYS, is_redirected, metastore_of
 from onceql.model.findings import error
 from onceql.model.objects import Options
 
-_CONNECTORS = ("blackhole", "datagen", "filesystem", "hbase-2.2", "hive", "kafka", "paimon", "print", "upsert-kafka")
+_CONNECTORS = (
+    "jdbc",
+    "mysql-cdc",
+    "blackhole",
+    "datagen",
+    "filesystem",
+    "hbase-2.2",
+    "hive",
+    "kafka",
+    "paimon",
+    "print",
+    "upsert-kafka",
+)
 _ADDRESS_KEY = re.compile(r"(?i)(^|[._-])(url|uris?|endpoint|servers|hosts?|hostname|address|quorum)$")
 _ADDRESS_VALUE = re.compile(r"(?i)\w://|^file:")
 _ELSEWHERE = "use another environment for it, or leave its file out with `exclude` in onceql.toml."
@@ -30,15 +43,37 @@ def servers_for(options: Options, self_contained: Collection[str] = ()) -> Itera
         fix = f"if it reaches no server, list it under `self_contained` in onceql.toml. Else {_ELSEWHERE}"
         raise error("not-redirected", f"The sandbox has no stand-in for the {connector} connector.", fix)
     metastore = metastore_of(options)
+    mysql = _mysql_of(options)
     for key, value in options.items():
-        if (key in METASTORE_KEYS and metastore is None) or (not is_redirected(key) and _is_address(key, value)):
+        astray = (key in METASTORE_KEYS and metastore is None) or (ENDPOINTS.get(key) == "mysql" and mysql is None)
+        if astray or (not is_redirected(key) and _is_address(key, value)):
             raise error("not-redirected", f"The sandbox can't redirect `{key}`, and so won't use it.", _ELSEWHERE)
         if ENDPOINTS.get(key) in ("kafka", "hbase"):
             yield ENDPOINTS[key], value
+    if mysql is not None:
+        yield "mysql", mysql
     if metastore is not None:
         yield "metastore", metastore
     if connector == "hbase-2.2" and not any(ENDPOINTS.get(key) == "hbase" for key in options):
         yield "hbase", "localhost"  # HBase's own default
+
+
+def _mysql_of(options: Options) -> str | None:
+    """None also for a URL that is a secret, or another database's."""
+    if "hostname" in options and options.get("connector", "mysql-cdc") == "mysql-cdc":
+        return f"{options['hostname']}:{options.get('port', 3306)}"
+    url = URL.fullmatch(options.get("url") or options.get("base-url", ""))
+    return url["address"] if url and options.get("connector", "jdbc") == "jdbc" else None
+
+
+def on_mysql(options: Options, address: str) -> dict[str, str]:
+    """The options that lead to the sandbox's. A URL keeps its database, and loses its parameters."""
+    if "hostname" in options:
+        return dict(zip(("hostname", "port"), address.split(":"), strict=True)) | {"server-time-zone": "UTC"}
+    key = "url" if "url" in options else "base-url"
+    url = URL.fullmatch(options[key])
+    assert url
+    return {key: f"jdbc:mysql://{address}/{url['database']}"}
 
 
 def harmless_settings(settings: Options) -> dict[str, str]:

@@ -9,7 +9,7 @@ from onceql.model.findings import error
 from onceql.sandbox.servers.files import read_json, write_json
 
 MAX_SERVERS_OF_A_KIND = 5
-_DEFAULT_PORTS = {"kafka": 9092, "hbase": 2181}
+_DEFAULT_PORTS = {"kafka": 9092, "hbase": 2181, "mysql": 3306}
 
 
 class Registry:

@@ -1,15 +1,12 @@
 """A project's sandbox as a whole."""
 
 import json
-import re
 import shutil
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 from onceql.catalogs.site_files import write_site_file
 from onceql.flink import settings as flink_settings
@@ -17,19 +14,28 @@ from onceql.flink.cluster import Cluster
 from onceql.jars.cache import JarCache
 from onceql.model.endpoints import ENDPOINTS, METASTORE_KEYS, is_access_option
 from onceql.model.findings import OnceqlError, error
-from onceql.model.jobs import JobStatus
+from onceql.model.jobs import Deployment, JobStatus
 from onceql.model.objects import Options, Table
 from onceql.model.progress import Progress
-from onceql.sandbox.redirect import harmless_settings, local_folder, project_data, servers_for, with_plain_path
+from onceql.sandbox.provisions import provision
+from onceql.sandbox.redirect import (
+    harmless_settings,
+    local_folder,
+    on_mysql,
+    project_data,
+    servers_for,
+    with_plain_path,
+)
 from onceql.sandbox.registry import Registry
 from onceql.sandbox.servers.files import read_json, write_json
 from onceql.sandbox.servers.flink import Flink
 from onceql.sandbox.servers.hbase import HBase
 from onceql.sandbox.servers.kafka import Kafka
 from onceql.sandbox.servers.metastore import Metastore
+from onceql.sandbox.servers.mysql import LOGIN, MySql
 from onceql.sandbox.servers.server import Server
 
-_SERVERS: dict[str, type[Server]] = {"kafka": Kafka, "hbase": HBase, "metastore": Metastore}
+_SERVERS: dict[str, type[Server]] = {"kafka": Kafka, "hbase": HBase, "metastore": Metastore, "mysql": MySql}
 
 
 class Sandbox:
@@ -105,10 +111,11 @@ class Sandbox:
     def _server_for(self, kind: str, endpoint: str) -> Server:
         return _SERVERS[kind](self._folder / self._registry.server_for(kind, endpoint), self._jars)
 
-    def _started(self, kind: str, endpoint: str) -> Server:
-        server = self._server_for(kind, endpoint)
-        self._start([server])
-        return server
+    def _started_for(self, options: Options) -> dict[str, Server]:
+        """By kind."""
+        servers = {kind: self._server_for(kind, endpoint) for kind, endpoint in self._servers_for(options)}
+        self._start(list(servers.values()))
+        return servers
 
     def _start(self, servers: list[Server]) -> None:
         def start(server: Server) -> None:
@@ -154,7 +161,7 @@ class Sandbox:
 
     def redirect(self, options: Options) -> dict[str, str]:
         """Starts the servers that it points to."""
-        servers = {kind: self._started(kind, endpoint) for kind, endpoint in self._servers_for(options)}
+        servers = self._started_for(options)
         result = {
             key: value for key, value in options.items() if key not in METASTORE_KEYS and not is_access_option(key)
         }
@@ -166,6 +173,10 @@ class Sandbox:
                 if key == "warehouse":
                     files = with_plain_path(files, self._jars.folder.with_name("links"))
                 result[key] = f"file:{in_place or local_folder(files, value)}"
+        if isinstance(mysql := servers.get("mysql"), MySql):
+            result |= on_mysql(options, mysql.address) | LOGIN
+            if "default-database" in options:  # a catalog doesn't open without it
+                mysql.create_tables([options["default-database"]], ())
         if "hbase" in servers:
             result["zookeeper.quorum"] = servers["hbase"].address
         if isinstance(metastore := servers.get("metastore"), Metastore):
@@ -182,29 +193,23 @@ class Sandbox:
         }
 
     def provision(self, tables: Iterable[Table]) -> None:
-        """Create the topics, HBase tables and folders that the DDL names. Flink would fail for want of them."""
-        topics: dict[str, set[str]] = defaultdict(set)
-        families: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-        for table in tables:
-            endpoints = dict(self._servers_for(table.options))
-            if "kafka" in endpoints and "topic" in table.options:
-                topics[endpoints["kafka"]].update(topic.strip() for topic in table.options["topic"].split(";"))
-            elif table.connector == "filesystem" and re.match(r"/|\w+:", path := table.options["path"]):
-                # Not for a relative path: one that isn't in the project is more likely a slip than an empty table.
-                local_folder(self._folder / "files", path).mkdir(parents=True, exist_ok=True)
-            elif "hbase" in endpoints:
-                rows = (column.name for column in table.columns if column.physical and column.type.startswith("ROW"))
-                families[endpoints["hbase"]][table.options["table-name"]].update(rows)
-        for endpoint, names in topics.items():
-            cast(Kafka, self._started("kafka", endpoint)).create_topics(names)
-        for endpoint, by_table in families.items():
-            cast(HBase, self._started("hbase", endpoint)).create_tables(by_table)
+        provision(tables, lambda options: self._started_for(options).values(), self._folder / "files")
 
     # Jobs
 
-    def cluster(self) -> Cluster | None:
+    def clusters(self) -> list[Cluster]:
+        return list(filter(None, [self.cluster()]))
+
+    def cluster(self, job: str = "") -> Cluster | None:
+        """The one that a job is to run on."""
         flink = self._flink()
-        return Cluster(f"http://{flink.address}") if flink.running() else None
+        return Cluster.at(f"http://{flink.address}") if flink.running() else None
+
+    def cluster_of(self, deployment: Deployment) -> Cluster | None:
+        return self.cluster()
+
+    def close(self) -> None:
+        """The servers outlive the command."""
 
     def archived(self, job_id: str) -> JobStatus | None:
         """How a job ended that the cluster has forgotten."""
@@ -218,8 +223,8 @@ class Sandbox:
         """Among its checkpoints, where it is found even if we die before we note it."""
         return f"file:{self._checkpoints / job_id}"
 
-    def latest_checkpoint(self, job_id: str) -> str | None:
+    def latest_checkpoint(self, deployment: Deployment) -> str | None:
         """Flink writes `_metadata` last, and whole. Its savepoints count too."""
-        complete = (self._checkpoints / job_id).glob("*/_metadata")
+        complete = (self._checkpoints / deployment.flink_id).glob("*/_metadata")
         latest = max(complete, key=lambda metadata: metadata.stat().st_mtime_ns, default=None)
         return f"file:{latest.parent}" if latest else None

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from onceql.deploy.checking import Checked, declared
+from onceql.deploy.discovery import locked_project
 from onceql.deploy.environment import Environment
 from onceql.flink.doubles import load_doubles
 from onceql.model.findings import Finding, OnceqlError, Place, collected, did_you_mean, error, located
@@ -28,7 +29,7 @@ def run_tests(base: Environment, paths: Sequence[Path]) -> Iterator[Outcome]:
         by_variables.setdefault(repr(sorted(file.variables.items())), []).append(file)
     for files in by_variables.values():
         environment = Environment(base.root, base.name, base.progress, files[0].variables)
-        project = environment.project()
+        project = locked_project(environment)
         jobs = {script.job_name: script for script in project.jobs}
         with declared(
             environment, project, [jobs[name] for name in {each.job for each in files} & jobs.keys()]

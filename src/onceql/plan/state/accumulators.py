@@ -5,7 +5,7 @@ from typing import cast
 
 from onceql.model.carry import Fields, RowEdit, StateEdit
 from onceql.model.jobs import Json
-from onceql.plan.state.expressions import Surroundings, Value, function_name
+from onceql.plan.state.expressions import Surroundings, Value, field_scales, function_name
 from onceql.plan.state.judgement import Judgement
 from onceql.plan.state.streams import Slot, Stateful, listed, picked
 
@@ -15,7 +15,9 @@ _WIDTHS = {"SUM": (1, 2), "AVG": (2, 2), "LISTAGG": (2, 1), "SINGLE_VALUE": (2, 
 _ROW_COUNT = {"internalName": "$COUNT$1", "argList": [], "filterArg": -1, "distinct": False, "type": "BIGINT NOT NULL"}
 
 
-def slots_of(node: Json, fields: Sequence[Value], surroundings: Surroundings, counts_rows: bool) -> tuple[Slot, ...]:
+def slots_of(
+    node: Json, fields: Sequence[Value], surroundings: Surroundings, counts_rows: bool, input_type: str | Json
+) -> tuple[Slot, ...]:
     """In Flink's order: each call, a row count if one is needed and none is asked for, and each DISTINCT's set."""
     calls = list(node["aggCalls"])
     retractions = list(node.get("aggCallNeedRetractions") or [node.get("needRetraction", False)] * len(calls))
@@ -45,7 +47,7 @@ def slots_of(node: Json, fields: Sequence[Value], surroundings: Surroundings, co
                 width,
                 has_views,
                 f"agg{index}$",
-                call["type"],
+                _sum_type(call, input_type) if function == "AVG" else call["type"],
                 function in _PLAIN and not call["distinct"],
             )
         )
@@ -59,10 +61,15 @@ def slots_of(node: Json, fields: Sequence[Value], surroundings: Surroundings, co
             sorted(m for m, _ in members),
             made_from=arguments,
         )
-        alike = len({only_if for _, only_if in members}) == 1 and not any(retractions)
+        alike = len({only_if for _, only_if in members}) == 1 and not (any(retractions) or counts_rows)
         held = frozenset(member for member, _ in members)
         slots.append(Slot(value, "DISTINCT", 1, True, f"distinctAcc_{index}", members=held, marks_alike=alike))
     return tuple(slots)
+
+
+def _sum_type(average: Json, input_type: str | Json) -> str:
+    """It keeps a sum, whose scale is its argument's."""
+    return f"{field_scales(input_type)[average['argList'][0]]} {average['type']}"
 
 
 def judge_aggregate(

@@ -125,6 +125,14 @@ def field_types(row_type: str | Json) -> list[str]:
     return [parse_type(each).root if isinstance(each, str) else each["type"] for each in types]
 
 
+def field_scales(row_type: str | Json) -> list[tuple[int, ...]]:
+    """Empty for all but decimals."""
+    if isinstance(row_type, str):
+        return [each.sizes[1:] for _, each in parse_type(row_type).fields]
+    types = (each["fieldType"] for each in row_type["fields"])
+    return [parse_type(each).sizes[1:] if isinstance(each, str) else () for each in types]
+
+
 def nullable_fields(row_type: str | Json) -> list[bool]:
     if isinstance(row_type, str):
         return [each.nullable for _, each in parse_type(row_type).fields]

@@ -69,15 +69,16 @@ class PlanReader:
             return sink(node, inputs[0], self._tables[node["id"]], self._input_types(node))
         fires_once = not any(key.startswith("table.exec.emit.") for key in self._settings)
         if kind in ("group-aggregate", "window-aggregate") or (kind == "group-window-aggregate" and fires_once):
-            return aggregate(node, None, inputs[0], self._surroundings)
+            return aggregate(node, None, inputs[0], self._input_types(node)[0], self._surroundings)
         if kind in ("global-group-aggregate", "global-window-aggregate") and not self._feeds_incremental():
-            return aggregate(node, self._local_half(node), inputs[0], self._surroundings)
+            local = self._local_half(node)
+            return aggregate(node, local, inputs[0], self._input_types(local)[0], self._surroundings)
         if (name := kind.replace("-", " ")) in SIDE_STATES:
             return join(name, node, inputs, self._input_types(node), self._surroundings)
         if kind in ("deduplicate", "changelog-normalize", "rank"):
             return row_keeper(kind, node, inputs[0], self._input_types(node))
         table = self._tables.get(node["id"])
-        expires = kind != "match" and not kind.startswith("window-")
+        expires = kind not in ("match", "expand", "values") and not kind.startswith("window-")
         unseen = [self._surroundings.code, self._surroundings.time_zone, expires and self._surroundings.state_ttl]
         return opaque(kind, node, inputs, [*unseen, table and [table.place, sorted(table.conditions())]])
 
@@ -149,7 +150,7 @@ class PlanReader:
             node = self._nodes[self._sources[node["id"]][0]]
         return node
 
-    def _input_types(self, node: Json) -> tuple[object, ...]:
+    def _input_types(self, node: Json) -> tuple[str | Json, ...]:
         return tuple(self._nodes[each]["outputType"] for each in self._sources[node["id"]])
 
 

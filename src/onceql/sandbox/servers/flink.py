@@ -70,6 +70,7 @@ class Flink(Server):
             "taskmanager.system-out.mode": "LOG",  # the log is rotated; standard output can't be
             "web.submit.enable": False,
             "web.refresh-interval": 200,  # for how many milliseconds the REST API repeats an answer
+            "metrics.fetcher.update-interval": "500 ms",
             "cluster.registration.error-delay": "200 ms",
             # Two heartbeats that can't be delivered give a killed TaskManager away. A merely busy one has the timeout.
             "heartbeat.interval": "1 s",

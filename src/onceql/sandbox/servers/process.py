@@ -79,9 +79,13 @@ class Process:
         record = read_json(self._record)
         with suppress(KeyError, OSError, psutil.Error):
             found = psutil.Process(record["pid"])
-            if _creation_time(found.pid) == record["created"] and self.folder.samefile(found.cwd()) and _runs(found):
+            if _creation_time(found.pid) == record["created"] and self._works_here(found) and _runs(found):
                 return found
         return None
+
+    def _works_here(self, process: psutil.Process) -> bool:
+        """MySQL moves into its data folder."""
+        return self.folder.samefile(folder := Path(process.cwd())) or self.folder.samefile(folder.parent)
 
 
 def _creation_time(pid: int) -> float:

@@ -96,10 +96,11 @@ class Server(ABC):
         self._stop_processes()
         shutil.rmtree(self.folder / "tmp", ignore_errors=True)
         (self.folder / "tmp").mkdir(exist_ok=True)
-        commands = [self._command(process) for process in self._processes]  # may download, so before the ports
+        self._jars.classpath(self.bundles)  # may download, so before the ports
         names = [name for names in self._layout.values() for name in names]
         write_json(self._ports_record, choose_ports(names, self._ports))
         self._configure()
+        commands = [self._command(process) for process in self._processes]
         for index, (process, command) in enumerate(zip(self._processes, commands, strict=True)):
             # A process must not dial an earlier one's port before that is known to be ours.
             self._wait_for(self._processes[:index])

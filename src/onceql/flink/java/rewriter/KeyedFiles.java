@@ -54,6 +54,17 @@ final class KeyedFiles {
         }
     }
 
+    void requireAllRead() throws IOException {
+        for (KeyedStateHandle file : files) {
+            for (StateMetaInfoSnapshot state : header(file).getStateMetaInfoSnapshots()) {
+                boolean timers = state.getBackendStateType() == StateMetaInfoSnapshot.BackendStateType.PRIORITY_QUEUE;
+                if (!timers && !state.getName().matches(edit.readsStates)) {
+                    throw new IllegalStateException("The operator in that place never reads the saved " + state.getName());
+                }
+            }
+        }
+    }
+
     void read(KeyedStateHandle file, Entries entries, Sink sink) throws Exception {
         KeyedBackendSerializationProxy<Object> header = header(file);
         Map<String, StateEditor> editors = editors(header);

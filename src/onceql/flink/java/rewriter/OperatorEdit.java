@@ -18,6 +18,8 @@ public final class OperatorEdit implements Serializable {
     public int maxParallelism;
     /** Whether a savepoint without this operator is refused. */
     public boolean required;
+    /** If set, a pattern that the name of each of its keyed states must match. */
+    public String readsStates;
     final List<StateEdit> states = new ArrayList<>();
 
     public OperatorEdit(OperatorID from, OperatorID to, RowEdit key) {

@@ -101,6 +101,9 @@ public final class SavepointRewriter implements Serializable {
             if (edits[edit].required) {
                 operatorOf(metadata, edit);
             }
+            if (edits[edit].readsStates != null) {
+                keyedFiles(metadata, edit).requireAllRead();
+            }
             int files = edits[edit].key == null ? 0 : keyedFiles(metadata, edit).files.size();
             for (int file = 0; file < files; file++) {
                 out.collect(Tuple2.of(edit, file));

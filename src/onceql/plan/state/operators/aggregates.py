@@ -8,12 +8,14 @@ from onceql.plan.state.expressions import Surroundings, Value
 from onceql.plan.state.streams import Branch, Described, Stateful, Stream, listed, picked
 
 
-def aggregate(node: Json, local: Json | None, stream: Stream, surroundings: Surroundings) -> Described:
+def aggregate(
+    node: Json, local: Json | None, stream: Stream, input_type: str | Json, surroundings: Surroundings
+) -> Described:
     first = local or node  # whose indexes point into the stream
     keys = picked(stream.fields, first["grouping"])
     window = window_of(first, stream.fields) if node.keys() & {"windowing", "window"} else None
     counts_rows = node.get("needRetraction") or "Hopping" in str(node.get("windowing"))
-    slots = slots_of(first, stream.fields, surroundings, bool(counts_rows))
+    slots = slots_of(first, stream.fields, surroundings, bool(counts_rows), input_type)
     shape = {
         "input": stream.origins,
         "key": sorted(keys),

@@ -1,0 +1,2 @@
+INSERT INTO mirror.kitchen.dishes
+SELECT * FROM dish_changes;

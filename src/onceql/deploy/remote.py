@@ -1,0 +1,155 @@
+"""A team's own servers. It starts nothing, redirects nothing and creates nothing outside the catalogs."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import httpx
+
+from onceql.flink import kerberos
+from onceql.flink import settings as flink_settings
+from onceql.flink.cluster import Cluster
+from onceql.flink.errands import find_checkpoint
+from onceql.flink.session import load_connectors
+from onceql.jars.cache import JarCache
+from onceql.model.findings import OnceqlError, Place, error
+from onceql.model.jobs import Deployment, JobStatus
+from onceql.model.objects import Options, Table
+from onceql.project.settings import Environment, Server
+from onceql.project.source import SETTINGS_FILE
+from onceql.project.variables import Variables
+from onceql.service import BearerAuth, Service, tls_context
+
+_DEFAULT = ""  # the name of the cluster under `flink`
+
+
+class Remote:
+    redirects = False
+    checkpoint_interval = "30 s"
+
+    def __init__(self, root: Path, name: str, settings: Environment, variables: Variables, jars: JarCache) -> None:
+        self._root, self._name, self._settings, self._variables, self._jars = root, name, settings, variables, jars
+        self._logged_in = False
+        self._open: dict[str, Cluster] = {}
+        self._former: dict[str, Cluster | None] = {}
+        self._listed = {**({_DEFAULT: settings.flink} if settings.flink else {}), **settings.clusters}
+
+    def start(self, option_lists: Iterable[Options], classpath: Sequence[Path]) -> None:
+        for cluster in self.clusters():
+            cluster.require_our_version()
+
+    def close(self) -> None:
+        for cluster in filter(None, (*self._open.values(), *self._former.values())):
+            cluster.close()
+
+    def left_as_found(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def noting_addresses(self) -> AbstractContextManager[bool]:
+        return nullcontext(False)
+
+    def services(self) -> dict[str, str | None]:
+        return {}
+
+    def admit(self, options: Options, settings: Options) -> None:
+        pass
+
+    def admit_write(self, table: Table) -> None:
+        """Only a project with a job needs a cluster."""
+        if not self._listed:
+            raise self.lacks("flink")
+        if not self._settings.savepoints:
+            raise self.lacks("savepoints")
+
+    def redirect(self, options: Options) -> dict[str, str]:
+        """A catalog also gets the environment's Hadoop settings and Kerberos login."""
+        if options.get("type") not in ("hive", "paimon"):
+            return dict(options)
+        self._log_in()
+        folder = self._path(self._settings.hadoop_conf_dir)
+        return {**({"hadoop-conf-dir": str(folder)} if folder else {}), **options}
+
+    def job_settings(self, settings: Options) -> Options:
+        folders = {flink_settings.CHECKPOINT_FOLDER: f"{self._savepoints}/checkpoints"}
+        return {**folders, flink_settings.SAVEPOINT_FOLDER: self._savepoints, **settings}
+
+    def provision(self, tables: Iterable[Table]) -> None:
+        pass
+
+    def clusters(self) -> list[Cluster]:
+        return list(map(self._cluster, self._listed))
+
+    def cluster(self, job: str = "") -> Cluster | None:
+        """The one that a job is assigned to. A query goes to the default one, or else to the first."""
+        assigned = [name for name, each in self._listed.items() if any(fnmatchcase(job, jobs) for jobs in each.jobs)]
+        if job and assigned[1:]:
+            message = f"The job {job} is assigned to the clusters {' and '.join(filter(None, assigned))}."
+            raise error("settings", message, "list it under one.", Place(SETTINGS_FILE))
+        names = (assigned if job else []) or [name for name in self._listed if name == _DEFAULT or not job]
+        return self._cluster(names[0]) if names else None
+
+    def cluster_of(self, deployment: Deployment) -> Cluster | None:
+        """None if that is no longer one of the environment's, and doesn't answer. It is sent no login."""
+        address = deployment.cluster
+        if not address:
+            return self.cluster(deployment.job)
+        if listed := next((each for each in self.clusters() if each.address == address), None):
+            return listed
+        if address not in self._former:
+            former = Cluster.at(address)
+            self._former[address] = former if former.answers() else None
+        return self._former[address]
+
+    def archived(self, job_id: str) -> JobStatus | None:
+        return None
+
+    def savepoint_folder_of(self, job_id: str) -> str:
+        return f"{self._savepoints}/{job_id}"
+
+    def latest_checkpoint(self, deployment: Deployment) -> str | None:
+        job_id, own = deployment.flink_id, self.cluster_of(deployment)
+        if own and own.job(job_id):
+            # A JobManager that has taken over from another knows only its own checkpoints.
+            may_forget = (own.setting("high-availability.type", "high-availability") or "none").lower() != "none"
+            if (known := own.latest_checkpoint(job_id)) or not may_forget:
+                return known
+        if not (cluster := own or self.cluster(deployment.job) or self.cluster()):
+            raise self.lacks("flink")
+        folder = deployment.checkpoint_folder or f"{self._savepoints}/checkpoints"
+        return find_checkpoint(cluster, self._jars, [f"{folder}/{job_id}", self.savepoint_folder_of(job_id)])
+
+    def service(self, title: str, url: str, server: Server, auth: httpx.Auth | None = None) -> Service:
+        value, secret = self._variables.in_setting, self._variables.secret_setting
+        if server.token:
+            auth = BearerAuth(secret(server.token))
+        elif server.user:
+            auth = httpx.BasicAuth(value(server.user), secret(server.password or ""))
+        ca, certificate, key = (each and value(each) for each in (server.ca, server.certificate, server.key))
+        return Service(title, value(url), auth, tls_context(self._root, ca, certificate, key))
+
+    def lacks(self, key: str) -> OnceqlError:
+        message = f"[env.{self._name}] has no `{key}`."
+        return error("settings", message, "add it; see docs/production.md.", Place(SETTINGS_FILE))
+
+    def _cluster(self, name: str) -> Cluster:
+        if name not in self._open:
+            self._open[name] = Cluster(self.service("Flink", self._listed[name].url, self._listed[name]))
+        return self._open[name]
+
+    @property
+    def _savepoints(self) -> str:
+        if not self._settings.savepoints:
+            raise self.lacks("savepoints")
+        return self._variables.in_setting(self._settings.savepoints).rstrip("/")
+
+    def _log_in(self) -> None:
+        if (login := self._settings.kerberos) and not self._logged_in:
+            load_connectors(self._jars.classpath(["hadoop"]))
+            keytab = self._root / self._variables.in_setting(login.keytab)
+            folders = self._path(login.krb5_conf), self._path(self._settings.hadoop_conf_dir)
+            kerberos.log_in(self._variables.in_setting(login.principal), keytab, *folders)
+            self._logged_in = True
+
+    def _path(self, written: str | None) -> Path | None:
+        return self._root / self._variables.in_setting(written) if written else None

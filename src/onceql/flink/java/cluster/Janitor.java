@@ -1,0 +1,159 @@
+package onceql;
+
+import java.lang.management.ManagementFactory;
+import java.lang.reflect.Field;
+import java.lang.reflect.Modifier;
+import java.net.URLClassLoader;
+import java.security.Provider;
+import java.security.Security;
+import java.sql.Driver;
+import java.sql.DriverManager;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Map;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.atomic.AtomicBoolean;
+import javax.management.MBeanServer;
+import javax.management.ObjectName;
+import org.apache.flink.api.common.ExecutionConfig;
+
+/**
+ * Frees the metaspace of a job's jars once the job has ended. Hadoop, Paimon and JDBC drivers leave threads, hooks and
+ * registrations behind, and any one of those keeps all of the job's classes loaded.
+ *
+ * <p>It travels as the job's ExecutionConfig, which every JVM that runs a part of the job reads with the job's class
+ * loader. It touches only what that loader made. It has no inner class or lambda, since a closed loader finds none.
+ */
+public final class Janitor extends ExecutionConfig implements Runnable {
+    private static final long serialVersionUID = 1;
+    private static final AtomicBoolean WATCHING = new AtomicBoolean();
+    private static final ClassLoader LOADER = Janitor.class.getClassLoader();
+
+    public Janitor(ExecutionConfig original) throws IllegalAccessException {
+        for (Field field : ExecutionConfig.class.getDeclaredFields()) {
+            if (!Modifier.isStatic(field.getModifiers())) {
+                field.setAccessible(true);
+                field.set(this, field.get(original));
+            }
+        }
+    }
+
+    private Object readResolve() {
+        if (LOADER instanceof URLClassLoader && LOADER != ExecutionConfig.class.getClassLoader() && !WATCHING.getAndSet(true)) {
+            Thread watcher = new Thread(this, "onceql janitor");
+            watcher.setDaemon(true);
+            watcher.start();
+        }
+        return this;
+    }
+
+    @Override
+    public void run() {
+        try {
+            while (((URLClassLoader) LOADER).findResource("onceql/Janitor.class") != null) {
+                Thread.sleep(500);
+            }
+        } catch (InterruptedException shuttingDown) {
+            return;
+        }
+        for (int step = 0; step < 4; step++) {
+            try {
+                clean(step);
+            } catch (Exception | LinkageError notOnThisJava) {
+                System.err.println("onceql could not clean up after a job: " + notOnThisJava);
+            }
+        }
+    }
+
+    private static void clean(int step) throws Exception {
+        if (step == 0) {
+            endThreads();
+        } else if (step == 1) {
+            removeShutdownHooks();
+        } else if (step == 2) {
+            deregister();
+        } else {
+            forgetGeneratedCode();
+        }
+    }
+
+    private static void endThreads() throws Exception {
+        for (Thread thread : Thread.getAllStackTraces().keySet()) {
+            Object holder = read(thread, "holder"); // from Java 19 on
+            Object task = holder == null ? read(thread, "target") : read(holder, "task");
+            boolean pooled = task != null && task.getClass().getEnclosingClass() == ThreadPoolExecutor.class;
+            ThreadPoolExecutor pool = pooled ? (ThreadPoolExecutor) read(task, "this$0") : null;
+            if (pool != null && (isOurs(pool) || isOurs(pool.getThreadFactory()))) {
+                pool.shutdownNow();
+                pool.setThreadFactory(Executors.defaultThreadFactory()); // Java's own cleaner may hold on to the pool
+            } else if (thread != Thread.currentThread() && (isOurs(thread) || isOurs(task))) {
+                stopTimerOf(task);
+                thread.setContextClassLoader(LOADER.getParent()); // it may log, and a closed loader throws
+                thread.interrupt();
+            }
+        }
+    }
+
+    /** Netty's, in HBase's client, sleeps through an interrupt. */
+    private static void stopTimerOf(Object task) throws Exception {
+        Object worker = task == null ? null : read(task, "runnable") == null ? task : read(task, "runnable");
+        if (worker != null && worker.getClass().getName().endsWith("HashedWheelTimer$Worker")) {
+            Object timer = read(worker, "this$0");
+            timer.getClass().getMethod("stop").invoke(timer);
+        }
+    }
+
+    private static void removeShutdownHooks() throws Exception {
+        Class<?> registry = Class.forName("java.lang.ApplicationShutdownHooks");
+        synchronized (registry) {
+            for (Object hook : new ArrayList<>(((Map<?, ?>) read(registry, "hooks")).keySet())) {
+                if (isOurs(hook)) {
+                    Runtime.getRuntime().removeShutdownHook((Thread) hook);
+                }
+            }
+        }
+    }
+
+    private static void deregister() throws Exception {
+        for (Provider provider : Security.getProviders()) {
+            if (isOurs(provider)) {
+                Security.removeProvider(provider.getName());
+            }
+        }
+        MBeanServer beans = ManagementFactory.getPlatformMBeanServer();
+        for (ObjectName name : beans.queryNames(null, null)) {
+            if (beans.isRegistered(name) && beans.getClassLoaderFor(name) == LOADER) {
+                beans.unregisterMBean(name);
+            }
+        }
+        for (Driver driver : Collections.list(DriverManager.getDrivers())) {
+            if (isOurs(driver)) {
+                DriverManager.deregisterDriver(driver);
+            }
+        }
+    }
+
+    /** Flink would hold these for five minutes more. */
+    private static void forgetGeneratedCode() throws Exception {
+        Class<?> compiler = Class.forName("org.apache.flink.table.runtime.generated.CompileUtils");
+        Object cache = read(compiler, "COMPILED_CLASS_CACHE");
+        cache.getClass().getInterfaces()[0].getMethod("invalidateAll").invoke(cache);
+    }
+
+    private static boolean isOurs(Object object) {
+        return object != null && object.getClass().getClassLoader() == LOADER;
+    }
+
+    /** An object's field or a class's static one; null if there is none of that name. */
+    private static Object read(Object owner, String name) throws IllegalAccessException {
+        Class<?> type = owner instanceof Class ? (Class<?>) owner : owner instanceof Thread ? Thread.class : owner.getClass();
+        try {
+            Field field = type.getDeclaredField(name);
+            field.setAccessible(true);
+            return field.get(owner);
+        } catch (NoSuchFieldException absent) {
+            return null;
+        }
+    }
+}

@@ -1,0 +1,68 @@
+"""A MySQL server, through its JDBC driver."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+from onceql.flink.errors import FlinkError, flink_errors
+from onceql.flink.jvm import Java, java
+from onceql.model.findings import error
+from onceql.model.objects import Options
+
+URL = re.compile(r"jdbc:mysql://(?:[^/@]*@)?(?P<address>[^/?]*)/?(?P<database>[^/?]*)(?P<parameters>\?.*)?")
+
+
+@dataclass(frozen=True)
+class MySqlTable:
+    """Where a `jdbc` or `mysql-cdc` table is."""
+
+    address: str
+    database: str
+    name: str
+
+    @classmethod
+    def of(cls, options: Options) -> "MySqlTable | None":
+        """None for any other table, and for one whose name is a pattern."""
+        name = options.get("table-name", "")
+        if options.get("connector") == "mysql-cdc":
+            found = cls(
+                f"{options.get('hostname')}:{options.get('port', 3306)}", options.get("database-name", ""), name
+            )
+        elif options.get("connector") == "jdbc" and (url := URL.fullmatch(options.get("url", ""))):
+            database, _, name = name.rpartition(".")
+            found = cls(url["address"], database or url["database"], name)
+        else:
+            return None
+        return found if all(re.fullmatch(r"[\w$-]+", each) for each in (found.database, found.name)) else None
+
+
+@contextmanager
+def connected(address: str, options: Options) -> Iterator[Java]:
+    """With the login that is among the options."""
+    url = URL.fullmatch(options.get("url", ""))
+    settings = java("java.util.Properties")()
+    settings.putAll({"connectTimeout": "10000", "socketTimeout": "30000"})
+    settings.putAll(
+        {key: options[name] for name, key in (("username", "user"), ("password", "password")) if name in options}
+    )
+    try:
+        with flink_errors():
+            driver = java("com.mysql.cj.jdbc.Driver")()
+            with closing(
+                driver.connect(f"jdbc:mysql://{address}/{(url and url['parameters']) or ''}", settings)
+            ) as connection:
+                yield connection
+    except FlinkError as failure:
+        message = f"MySQL at {address} can't be used: {str(failure)[-300:]}"
+        raise error("service", message, "see that it runs, and that the login is right.") from failure
+
+
+def columns_in(connection: Java, table: MySqlTable) -> set[str]:
+    """In lower case. There are none if it has no such table."""
+    query = "SELECT column_name FROM information_schema.columns WHERE table_schema = ? AND table_name = ?"
+    with closing(connection.prepareStatement(query)) as statement:
+        statement.setString(1, table.database)
+        statement.setString(2, table.name)
+        rows = statement.executeQuery()
+        return {str(rows.getString(1)).lower() for _ in iter(rows.next, False)}

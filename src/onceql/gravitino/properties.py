@@ -1,0 +1,84 @@
+"""Between a catalog's properties in Gravitino and its options in Flink, as Gravitino's own connector maps them."""
+
+import re
+
+from onceql.gravitino.client import Registered
+from onceql.model.names import Name
+from onceql.model.objects import Catalog, Options
+from onceql.model.secrets import secret_spans
+
+BYPASS = "flink.bypass."
+# Without these, Gravitino and its clients go on showing a Paimon table as it was before we changed it.
+FRESH = {"gravitino.bypass.cache-enabled": "false", f"{BYPASS}cache-enabled": "false"}
+HIDDEN = (
+    "jdbc-user",
+    "jdbc-password",
+    "s3-access-key-id",
+    "s3-secret-access-key",
+    "oss-access-key-id",
+    "oss-secret-access-key",
+)
+IMMUTABLE = ("catalog-backend",)
+
+_TYPES = {"hive": "hive", "lakehouse-paimon": "paimon", "jdbc-mysql": "jdbc"}
+# Flink's option for each property.
+_OPTIONS = {
+    "hive": {"metastore.uris": "hive.metastore.uris"},
+    "paimon": {
+        "catalog-backend": "metastore", "warehouse": "warehouse", "uri": "uri",
+        "s3-endpoint": "s3.endpoint", "s3-access-key-id": "s3.access-key", "s3-secret-access-key": "s3.secret-key",
+        "oss-endpoint": "fs.oss.endpoint", "oss-access-key-id": "fs.oss.accessKeyId",
+        "oss-secret-access-key": "fs.oss.accessKeySecret",
+    },
+    "jdbc": {"jdbc-url": "base-url", "jdbc-user": "username", "jdbc-password": "password"},
+}
+
+
+def is_usable(registered: Registered) -> bool:
+    return registered.provider in _TYPES and registered.in_use
+
+
+def as_catalog(registered: Registered) -> tuple[Catalog, dict[str, str]]:
+    """With `${NAME}` for each secret. Also the values of those that Gravitino shows in clear."""
+    kind, properties = _TYPES[registered.provider], registered.properties
+    options = {option: properties[key] for key, option in _OPTIONS[kind].items() if key in properties}
+    options |= {key.removeprefix(BYPASS): value for key, value in properties.items() if key.startswith(BYPASS)}
+    options.pop("cache-enabled", None)
+    hidden = []
+    if kind == "jdbc":
+        server, database = re.split(r"(?<=\w)/|$", options.get("base-url", "").partition("?")[0], maxsplit=1)
+        options = {"default-database": properties.get("jdbc-database") or database, **options, "base-url": server}
+        options.pop("driver", None)
+        hidden = ["username", "password"]
+    elif kind == "paimon":
+        options["metastore"] = options.get("metastore", "filesystem").lower()
+        hidden = ["s3.access-key", "s3.secret-key"] * ("s3.endpoint" in options)
+        hidden += ["fs.oss.accessKeyId", "fs.oss.accessKeySecret"] * ("fs.oss.endpoint" in options)
+    values = {variable_for(registered.name, key): value for key, value in options.items() if secret_spans(key, value)}
+    for key in (
+        *(each for each in hidden if each not in options),
+        *(k for k, v in options.items() if secret_spans(k, v)),
+    ):
+        options[key] = f"${{{variable_for(registered.name, key)}}}"
+    return Catalog(Name(registered.name), dict(sorted({**options, "type": kind}.items()))), values
+
+
+def as_registered(catalog: Catalog, metastore_uris: str) -> Registered | None:
+    """None for a kind that Gravitino doesn't hold. `metastore_uris` is what the catalog's own settings come to."""
+    provider = next((provider for provider, kind in _TYPES.items() if kind == catalog.type), None)
+    if provider is None:
+        return None
+    keys = {option: key for key, option in _OPTIONS[catalog.type].items()}
+    given = {keys.get(key, BYPASS + key): value for key, value in catalog.options.items() if key != "type"}
+    needed: Options = {
+        "hive": {"metastore.uris": metastore_uris},
+        "paimon": {"catalog-backend": "filesystem", **({"uri": metastore_uris} if metastore_uris else {})},
+        "jdbc": {"jdbc-driver": "com.mysql.cj.jdbc.Driver"},
+    }[catalog.type]
+    return Registered(
+        catalog.name.catalog, provider, {**needed, **given, **(FRESH if catalog.type == "paimon" else {})}
+    )
+
+
+def variable_for(catalog: str, key: str) -> str:
+    return re.sub(r"\W", "_", f"{catalog}_{key}", flags=re.ASCII).upper()

@@ -1,0 +1,107 @@
+"""MySQL. It is no Java program, so it must be on the PATH."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterable
+from typing import ClassVar
+
+from onceql.flink import mysql
+from onceql.flink.jvm import load
+from onceql.model.findings import error
+from onceql.model.names import identifier
+from onceql.model.objects import Column, Table
+from onceql.model.types import parse_type
+from onceql.sandbox.servers.files import write_text
+from onceql.sandbox.servers.logs import read_log
+from onceql.sandbox.servers.ports import HOST
+from onceql.sandbox.servers.process import Process
+from onceql.sandbox.servers.server import Server
+
+LOGIN = {"username": "onceql", "password": "onceql"}
+_HOW_TO_GET = "install MySQL 8.0, as with `micromamba install -c conda-forge mysql-server=8.0`, and put it on the PATH."
+_TYPES = {"TIMESTAMP": "DATETIME", "TIMESTAMP WITH LOCAL TIME ZONE": "TIMESTAMP"}
+_LONGEST_KEY, _LONGEST_VARCHAR = 255, 4000
+
+
+class MySql(Server):
+    title = "MySQL"
+    bundles = ("jdbc",)
+    _layout: ClassVar = {"mysql": ("client",)}
+
+    def create_tables(self, databases: Iterable[str], tables: Iterable[tuple[mysql.MySqlTable, Table]]) -> None:
+        """Those that are missing, and the columns that are."""
+        load(self._jars.classpath(self.bundles))
+        with mysql.connected(self.address, LOGIN) as connection:
+            execute = connection.createStatement().execute
+            for database in databases:
+                execute(f"CREATE DATABASE IF NOT EXISTS {identifier(database)}")
+            for where, table in tables:
+                name, present = (
+                    f"{identifier(where.database)}.{identifier(where.name)}",
+                    mysql.columns_in(connection, where),
+                )
+                columns = [
+                    _column(c, c.name in table.primary_key)
+                    for c in table.physical_columns
+                    if c.name.lower() not in present
+                ]
+                key = [f"PRIMARY KEY ({', '.join(map(identifier, table.primary_key))})"] * bool(table.primary_key)
+                if not present:
+                    execute(f"CREATE DATABASE IF NOT EXISTS {identifier(where.database)}")
+                    execute(f"CREATE TABLE {name} ({', '.join(columns + key)})")
+                elif columns:
+                    execute(f"ALTER TABLE {name} {', '.join(f'ADD COLUMN {each}' for each in columns)}")
+
+    def _configure(self) -> None:
+        user = "'{username}'@'{}'".format(HOST, **LOGIN)
+        grants = f"CREATE USER IF NOT EXISTS {user} IDENTIFIED BY '{LOGIN['password']}';\nGRANT ALL ON *.* TO {user};\n"
+        write_text(self.folder / "init.sql", f"SET sql_log_bin = 0;\n{grants}")
+        if not (data := self.folder / "data").exists():
+            shutil.rmtree(partial := self.folder / "data.part", ignore_errors=True)
+            made = subprocess.run(
+                [*_mysqld(), "--initialize-insecure", f"--datadir={partial}"], capture_output=True, text=True
+            )
+            if made.returncode:
+                raise error("service", f"MySQL could not make its data folder: {made.stderr[-400:]}", _HOW_TO_GET)
+            partial.rename(data)
+
+    def _command(self, process: Process) -> list[str]:
+        return [
+            *_mysqld(),
+            *(
+                f"--datadir={self.folder / 'data'}",
+                f"--init-file={self.folder / 'init.sql'}",
+                f"--log-error={process.log}",
+            ),
+            *(f"--bind-address={HOST}", "--socket=mysql.sock", "--mysqlx=OFF", "--skip-name-resolve"),
+            *("--secure-file-priv=NULL", "--default-time-zone=+00:00", "--performance-schema=OFF"),
+            f"--port={self._ports['client']}",
+        ]
+
+    def _answers(self) -> bool:
+        return "ready for connections" in read_log(self.log)
+
+
+def _mysqld() -> list[str]:
+    if not (program := shutil.which("mysqld")):
+        raise error("service", "The project uses MySQL, and there is no `mysqld` on the PATH.", _HOW_TO_GET)
+    version = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
+    if not re.search(r"Ver 8\.0\.", version):  # Flink CDC fails on 8.4, and MariaDB takes other options
+        raise error("service", f"The sandbox needs MySQL 8.0, and this is: {version.strip()}", _HOW_TO_GET)
+    return [program, "--no-defaults", *["--user=root"] * (os.geteuid() == 0)]
+
+
+def _column(column: Column, in_key: bool) -> str:
+    declared = parse_type(column.type)
+    root, sizes = _TYPES.get(declared.root, declared.root), declared.sizes
+    if declared.fields:
+        root, sizes = "JSON", ()
+    elif root in ("VARCHAR", "VARBINARY") and sizes[0] > (_LONGEST_KEY if in_key else _LONGEST_VARCHAR):
+        root, sizes = (root, (_LONGEST_KEY,)) if in_key else ("LONGTEXT" if root == "VARCHAR" else "LONGBLOB", ())
+    elif "TIME" in root:
+        sizes = tuple(min(each, 6) for each in sizes)
+    # MySQL's own collation would take `a` and `A` for one key, and Flink doesn't.
+    collation = " COLLATE utf8mb4_bin" * (root in ("CHAR", "VARCHAR", "LONGTEXT"))
+    return f"{identifier(column.name)} {root}" + (f"({', '.join(map(str, sizes))})" if sizes else "") + collation

@@ -1,0 +1,94 @@
+"""A server that speaks HTTP. Every call has a time-out, and every failure names the address."""
+
+import ssl
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import httpx
+from tenacity import Retrying, retry_if_exception_type, retry_if_result, stop_after_attempt, wait_exponential
+
+from onceql.model.findings import Finding, OnceqlError, error
+
+_SECONDS = 30
+_PASSING = (httpx.codes.BAD_GATEWAY, httpx.codes.SERVICE_UNAVAILABLE, httpx.codes.GATEWAY_TIMEOUT)
+
+
+class UnreachableError(OnceqlError):
+    """No answer came. A request that changes something may still have been carried out."""
+
+
+class BearerAuth(httpx.Auth):
+    def __init__(self, token: str) -> None:
+        self._token = token
+
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        request.headers["Authorization"] = f"Bearer {self._token}"
+        yield request
+
+
+class Service:
+    def __init__(self, title: str, url: str, auth: httpx.Auth | None = None, tls: ssl.SSLContext | None = None) -> None:
+        self.title = title
+        try:
+            given = httpx.URL(url)
+        except httpx.InvalidURL:
+            given = httpx.URL()
+        if given.scheme not in ("http", "https") or not given.host:
+            raise error(
+                "settings", f"The address of {title} is no URL.", "write it as http://host:port, or with https."
+            )
+        self.url = given.copy_with(userinfo=b"")
+        auth = auth or (httpx.BasicAuth(given.username, given.password) if given.userinfo else None)
+        self.is_plain = not auth and given.scheme == "http" and given.path == "/"
+        # No proxy: these are a team's own servers. Loading the certificates is slow, so only https does it.
+        verify = tls or (given.scheme == "https" and ssl.create_default_context())
+        self.client = httpx.Client(
+            base_url=self.url, auth=auth, verify=verify, trust_env=False, timeout=_SECONDS, follow_redirects=True
+        )
+
+    @property
+    def address(self) -> str:
+        return str(self.url).rstrip("/")
+
+    def send(self, method: str, path: str, repeatable: bool = False, **arguments: Any) -> httpx.Response:
+        """A GET is tried again, and so is what is `repeatable`."""
+        retrying = Retrying(
+            retry=retry_if_exception_type((httpx.NetworkError, httpx.RemoteProtocolError))
+            | retry_if_result(lambda response: response.status_code in _PASSING),
+            stop=stop_after_attempt(4 if repeatable or method == "GET" else 1),
+            wait=wait_exponential(0.2),
+            retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+        )
+        try:
+            response: httpx.Response = retrying(self.client.request, method, path, **arguments)
+        except httpx.HTTPError as fault:
+            untrusted = "CERTIFICATE_VERIFY_FAILED" in str(fault)
+            fix = "name its authority's certificate as `ca`." if untrusted else "see that it runs, and at that address."
+            message = f"{self.title} doesn't answer at {self.address}: {str(fault) or type(fault).__name__}."
+            raise UnreachableError(Finding("service", message, fix)) from fault
+        if response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
+            message = f"{self.title} at {self.address} refused {method} {path}: {response.reason_phrase}."
+            raise error("service", message, "check the login that onceql.toml gives for it.")
+        return response
+
+    def json_of(self, response: httpx.Response) -> Any:
+        try:
+            return response.json()
+        except ValueError:
+            message = f"What answers at {self.address} is not {self.title}: HTTP {response.status_code}, with no JSON."
+            raise UnreachableError(Finding("service", message, "see that it runs, and at that address.")) from None
+
+
+def tls_context(root: Path, ca: str | None, certificate: str | None, key: str | None) -> ssl.SSLContext | None:
+    """Paths start at the project."""
+    if not (ca or certificate):
+        return None
+    try:
+        context = ssl.create_default_context(cafile=ca and root / ca)
+        if certificate:
+            context.load_cert_chain(root / certificate, key and root / key)
+    except OSError as fault:
+        files = ", ".join(filter(None, (ca, certificate, key)))
+        raise error("settings", f"Can't use {files}: {fault}.", "name files in the PEM format.") from fault
+    return context

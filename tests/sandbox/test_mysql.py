@@ -1,0 +1,60 @@
+"""In the sandbox, whose MySQL stands in for the declared one."""
+
+import shutil
+
+from support import REPOSITORY, kafka, on_mysql
+
+DISHES = "SELECT * FROM mirror.kitchen.dishes"
+
+
+def test_changes_reach_paimon_unchanged_across_an_added_column(shared, mysql):
+    shutil.copytree(
+        REPOSITORY / "examples/mysql-to-paimon",
+        shared.root,
+        dirs_exist_ok=True,
+        ignore=shutil.ignore_patterns(".onceql"),
+    )
+    shared.apply()
+    shared.run("sql", "INSERT INTO dishes_by_hand VALUES (1, '麻婆豆腐', 28.00), (2, '饺子🥟', 15.50), (3, '汤', 5.00)")
+    on_mysql(mysql, "UPDATE kitchen.dishes SET name = '水饺🥟' WHERE id = 2", "DELETE FROM kitchen.dishes WHERE id = 3")
+    shared.expect_rows(DISHES, [(1, "麻婆豆腐", "28.00"), (2, "水饺🥟", "15.50")])
+
+    on_mysql(
+        mysql,
+        "ALTER TABLE kitchen.dishes ADD COLUMN taste VARCHAR(9)",
+        "UPDATE kitchen.dishes SET price = 29 WHERE id = 1",
+    )
+    shared.expect_rows(DISHES, [(1, "麻婆豆腐", "29.00"), (2, "水饺🥟", "15.50")])
+    shared.edit("kitchen.sql", "  PRIMARY KEY", "  taste STRING,\n  PRIMARY KEY")
+    [job] = shared.apply("--allow", "mixed-history")["jobs"]
+    assert job["verdict"] == "forward"
+    changes = (
+        "UPDATE kitchen.dishes SET taste = '麻辣' WHERE id = 1",
+        "INSERT INTO kitchen.dishes VALUES (4, '茶', 3, '苦')",
+    )
+    on_mysql(mysql, *changes, "DELETE FROM kitchen.dishes WHERE id = 2")
+    shared.expect_rows(DISHES, [(1, "麻婆豆腐", "29.00", "麻辣"), (4, "茶", "3.00", "苦")])
+
+
+def test_a_lookup_and_a_sink_in_a_jdbc_catalog(team, mysql):
+    name = team.database
+    on_mysql(
+        mysql,
+        f"CREATE DATABASE {name}",
+        f"CREATE TABLE {name}.cities (id INT PRIMARY KEY, city VARCHAR(20))",
+        f"CREATE TABLE {name}.visits (city VARCHAR(20) PRIMARY KEY, n BIGINT)",
+        f"INSERT INTO {name}.cities VALUES (1, '上海'), (2, '北京')",
+    )
+    sql = f"""
+        CREATE CATALOG shop WITH ('type' = 'jdbc', 'base-url' = 'jdbc:mysql://{mysql}', 'default-database' = '{name}',
+          'username' = 'onceql', 'password' = '${{PW}}');
+        CREATE TABLE events (id INT, now_ AS PROCTIME()) {kafka(name)};
+        INSERT INTO shop.{name}.visits SELECT city, COUNT(*) FROM events e
+          JOIN shop.{name}.cities FOR SYSTEM_TIME AS OF e.now_ c ON c.id = e.id GROUP BY city;
+    """
+    team.with_topic().write({"visits.sql": sql, ".env": "PW=onceql"}).apply()
+    team.run("sql", "INSERT INTO events VALUES (1), (2), (1)")
+    team.expect_rows(f"SELECT * FROM shop.{name}.visits", [("上海", 2), ("北京", 1)])
+    team.assert_nothing_to_do()
+    team.run("lock")
+    assert team.findings() == []
