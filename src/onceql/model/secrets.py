@@ -8,15 +8,18 @@ _PASSWORD_KEY = re.compile(
     r"(?i)(password|passwd|(^|[._-])pwd|secret|secret[._-]?(access[._-]?)?key|api[._-]?key|[._-]token|^token"
     r"|basic[._-]auth\.user[._-]info|ssl\.keystore\.key|account\.key(\..*)?)$"
 )
+_USER_INFO = r"""(?ix) ://[^/\s:@]*:(?P<in_url>[^/\s]+)@
+    | \boracle:\w+:[^/\s:@]+/ ( "(?P<oracle_quoted>[^"\n]+)" | (?P<oracle>[^\s@]+) ) @"""
 _EMBEDDED = re.compile(
-    r"""(?ix) ://[^/\s:@]*:(?P<in_url>[^/\s]+)@
-    | (password|passwd|\bpwd|secret|token) \s*=\s* ( "(?P<quoted>(\\.|[^"\\])+)" | '(?P<single>[^']+)'
-                                                   | (?P<bare>[^\s&;"']+) )"""
+    _USER_INFO
+    + r"""| (password|passwd|\bpwd|secret|token|(secret|api|account)[._-]?key) \s*=\s*
+    ( "(?P<quoted>(\\.|[^"\\])+)" | '(?P<single>[^']+)' | \{(?P<braced>(}}|[^}])+)}(?=;|$) | (?P<bare>[^\s&;"']+) )"""
 )
 _PAIR = re.compile(
     r"""(?x) (?<![\w.-]) (?P<key>[\w.-]++) (?: ['`"’]? \s*+ [=＝:] | ['’] \ ++ (?=['‘]) ) \s*+
     (?: ['‘] (?P<value>(?:[^'\n]|'')+) | (?P<bare>[^\s';][^\s;]*) )"""
 )
+_SENTENCE = re.compile(r": *[A-Za-z][a-z]* +[A-Za-z]++(?![\w.-]* *[:=])")  # two words, and the second is no key
 # `${NAME}`, or `${NAME:2}` for the second secret inside that variable's value.
 PLACEHOLDER = re.compile(r"\$\{([\w.-]+(?::\d+)?)}")
 _NOT_LITERAL = re.compile(rf"([^:]*:)?({PLACEHOLDER.pattern})+|\*+")  # user info has a name before the colon
@@ -25,10 +28,11 @@ _NOT_LITERAL = re.compile(rf"([^:]*:)?({PLACEHOLDER.pattern})+|\*+")  # user inf
 def secret_spans(key: str, value: str) -> list[tuple[int, int]]:
     if _PASSWORD_KEY.search(key):
         return [(0, len(value))] if value else []
-    return [
-        match.span(next(group for group, text in match.groupdict().items() if text))
-        for match in _EMBEDDED.finditer(value)
-    ]
+    return list(map(_secret_in, _EMBEDDED.finditer(value)))
+
+
+def _secret_in(match: re.Match[str]) -> tuple[int, int]:
+    return match.span(next(group for group, text in match.groupdict().items() if text))
 
 
 def literal_secret_spans(key: str, value: str) -> list[tuple[int, int]]:
@@ -50,16 +54,24 @@ def concealed(key: str, found: str, declared: str) -> str:
     return found
 
 
-def starred(sql: str) -> str:
-    """SQL text, however malformed, with a star for each character of a secret."""
+def starred(sql: str, prose: bool = False) -> str:
+    """SQL text, however malformed, with a star for each character of a secret. `prose` spares "password: ask Bob"."""
+
+    def star_user_info(match: re.Match[str]) -> str:
+        start, end = _secret_in(match)
+        if _NOT_LITERAL.fullmatch(sql, start, end):
+            return match[0]
+        return sql[match.start() : start] + "*" * (end - start) + sql[end : match.end()]
 
     def star(match: re.Match[str]) -> str:
         value = match["value"] or match["bare"]
+        if prose and match["bare"] and _SENTENCE.match(match.string, match.end("key")):
+            return match[0]
         for start, end in literal_secret_spans(match["key"], value):
             value = value[:start] + "*" * (end - start) + value[end:]
         return match[0][: -len(value)] + value
 
-    return _PAIR.sub(star, sql)
+    return _PAIR.sub(star, re.sub(_USER_INFO, star_user_info, sql))
 
 
 @dataclass(frozen=True)
