@@ -1,98 +1,146 @@
 """The Table API calls of a program, as the script that does the same."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from textwrap import dedent
-from typing import TypeAlias
 
+from onceql.importing.program import Call, Comment, Program, Text, Value, plain, runs_sql
 from onceql.model.findings import Finding, Place
 from onceql.model.names import identifier, literal
-from onceql.project.lexer import comments
+from onceql.project.lexer import comments, split
 from onceql.project.options import options_sql
 from onceql.project.source import Source
 
-
-@dataclass(frozen=True)
-class Call:
-    name: str
-    arguments: tuple["Argument", ...]
-    line: int
-    conditional: bool = False  # in a branch or a loop
-
-
-# Text or a number that the program spells out; a constructor's call; or what only running the program would show.
-Argument: TypeAlias = str | Call | None
-
-_SQL = ("executesql", "addinsertsql", "sqlupdate")
-_SETTERS = {"enablecheckpointing": "execution.checkpointing.interval", "setparallelism": "parallelism.default"}
-_NOT_SQL = (
-    *("sqlquery", "executeinsert", "insertinto", "addinsert", "fromdatastream", "todatastream", "tochangelogstream"),
-    *("createtemporaryview", "createtemporarytable", "createtable", "registerfunction", "createtemporaryfunction"),
-    *("createtemporarysystemfunction", "setlocaltimezone", "setidlestateretention", "setstatebackend", "loadmodule"),
-    *("setrestartstrategy", "addconfiguration", "setruntimemode"),
+# Calls that bear on a job whatever they are made on.
+_FLINKS = re.compile(
+    r"sqlquery|executeinsert|insertinto|addinsert|(from|to)(data|changelog|append|retract)stream|(un)?loadmodule"
+    r"|(create|drop)(java)?temporary\w+|create(table|function|catalog)|register(java)?(function|catalog|table\w*)"
+    r"|use(catalog|database|modules)|add(configuration|jars|classpaths)|enable\w*checkpoint\w*|disableoperatorchaining"
+    r"|set(localtimezone|idlestateretention\w*|statebackend|restartstrategy|runtimemode|sqldialect|(max)?parallelism)"
+    r"|set\w*checkpoint\w*"
 )
+_CHANGES = re.compile(r"set|enable|disable|add(?!source)|register|configure|remove")
+_ENVIRONMENT = re.compile(r"(get|stream)executionenvironment|create(local|remote)environment\w*")
+_CONFIGURATION = re.compile(r"(get)?(table|checkpoint)?config(uration)?")
+_SETTER = re.compile(r"set(string|boolean|integer|long)?")
 _NEXT_OPTION = ",\n  "
 _KEY = re.compile(r"(table|execution|pipeline|parallelism|state|restart-strategy)\.[\w.-]+")
+_BY_HAND, _SEE = "write it into the job's file by hand.", "see that this is right."
 
 
-def script_of(program: Source, calls: Iterable[Call], findings: list[Finding]) -> Source | None:
+def script_of(source: Source, program: Program, findings: list[Finding]) -> Source | None:
     """None for a program that runs no SQL."""
-    calls = list(calls)
-    if not any(_plain(call) in _SQL for call in calls):
+    if not any(runs_sql(call.name) for call in (*program.calls, *program.unreached)):
         return None
-    lines, statements = program.text.split("\n"), []
-    for call in calls:
-        place = Place(program.file, call.line)
-        if (sql := _sql_of(call)) is None:
-            message = f"This call of {call.name} is not made of literals, or has no SQL of its own, so it is left out."
-            findings.append(Finding("not-imported", message, "write it into the job's file by hand.", place, "warning"))
-        elif sql:
+    statements, unclaimed = [], _comments_by_line(program)
+    handed_on = {each for call in program.calls for each in call.arguments if isinstance(each, Call)}
+    taken = {call: _sql_of(call, handed_on) for call in program.calls}
+    for call, sql in taken.items():
+        if sql:
             ends_in_comment = any(each.end() == len(sql) for each in comments(sql))
-            statements.append("\n".join([*_comments_above(lines, call.line), sql + "\n" * ends_in_comment + ";"]))
-            if call.conditional:
-                message = f"This call of {call.name} is in a branch or a loop, and is taken as if it ran once."
-                findings.append(Finding("not-imported", message, "see that this is right.", place, "warning"))
-    return Source(program.file, "\n\n".join(statements) + "\n")
+            statements.append("\n".join([*_remarks_on(call, unclaimed), sql + "\n" * ends_in_comment + ";"]))
+    findings += [
+        Finding("not-imported", message, fix, Place(source.file, call.line), "warning")
+        for call, message, fix in _doubts(program, taken)
+    ]
+    return Source(source.file, "\n\n".join(statements) + "\n")
 
 
-def _sql_of(call: Call) -> str | None:
-    """Empty for a call that is none of Flink's business."""
-    name = _plain(call)
+def _doubts(program: Program, taken: Mapping[Call, str | None]) -> Iterator[tuple[Call, str, str]]:
+    if program.assumed:
+        yield program.assumed, f"Nothing here calls {program.assumed.name}. It is taken as if it ran once.", _SEE
+    executed = any(plain(call.name) in ("execute", "attachasdatastream") for call in taken)
+    session = None
+    for call, sql in taken.items():
+        this = f"This call of {call.name}"
+        if sql is None:
+            yield call, f"{this} is not made of literals, or has no SQL of its own, so it is left out.", _BY_HAND
+        elif sql and call.conditional:
+            yield call, f"{this} is in a branch or a loop, and is taken as if it ran once.", _SEE
+        elif plain(call.name) == "addinsertsql" and not executed:
+            yield call, f"{this} is taken, though nothing here executes its statement set.", _SEE
+        elif sql and _is(call.receiver, "create") and call.receiver is not (session := session or call.receiver):
+            yield call, f"{this} is on a second TableEnvironment, and is taken as if on the first.", _SEE
+    for call in program.unreached:
+        if runs_sql(call.name) or _FLINKS.fullmatch(plain(call.name)):
+            yield call, f"Nothing here is seen to reach this call of {call.name}, so it is left out.", _BY_HAND
+
+
+def _sql_of(call: Call, handed_on: set[Call]) -> str | None:
+    """Empty for a call that is none of Flink's business, and None for one that is and can't be taken."""
+    name, on = plain(call.name), call.receiver
     match (name, *call.arguments):
-        case (_, str(sql)) if name in _SQL:
-            return dedent(sql).strip().removesuffix(";").rstrip()
+        case (_, str(sql)) if runs_sql(name):
+            return _unindented(sql).strip().removesuffix(";").rstrip()
         case ("usecatalog" | "usedatabase", str(used)):
             return f"USE {'CATALOG ' * (name == 'usecatalog')}{identifier(used)}"
-        case ("registercatalog", str(catalog), Call("HiveCatalog", (_, database, str(folder), *_))) if isinstance(
-            database, str
-        ):
+        case ("registercatalog", str(catalog), Call("HiveCatalog", (_, str(database), str(folder), *more))):
+            rest = zip(("hive-version", "hadoop-conf-dir"), reversed(more), strict=False)
+            given = {key: each for key, each in rest if not _is(each, "null")}
             options = {"type": "hive", "default-database": database, "hive-conf-dir": folder}
-            return f"CREATE CATALOG {identifier(catalog)} WITH (\n  {options_sql(options, _NEXT_OPTION)}\n)"
-        case ("set" | "setstring" | "setboolean" | "setinteger", str(key), value) if _KEY.fullmatch(key):
-            return _set(key, value) if isinstance(value, str) else None
-        case (_, str(number), *_) if name in _SETTERS:
-            return _set(_SETTERS[name], number + " ms" * (name == "enablecheckpointing"))
-        case ("setsqldialect", str(dialect)):
-            return _set("table.sql-dialect", dialect.lower())
-        case ("inbatchmode",) | ("setruntimemode", "BATCH"):
-            return _set("execution.runtime-mode", "batch")
+            options |= {key: each for key, each in given.items() if isinstance(each, str)}
+            sql = f"CREATE CATALOG {identifier(catalog)} WITH (\n  {options_sql(options, _NEXT_OPTION)}\n)"
+            return sql if given.keys() <= options.keys() else None
         case ("setruntimemode", "STREAMING"):
             return ""
-    understood = (*_SQL, *_SETTERS, "usecatalog", "usedatabase", "registercatalog", "setsqldialect")
-    return None if name in understood or name in _NOT_SQL else ""
+        case (_, str(key), value) if _SETTER.fullmatch(name) and "." in key and (on is None or _is(on, _CONFIGURATION)):
+            is_used = not _is(on, "configuration") or on in handed_on
+            return _set(key, value) if is_used and _KEY.fullmatch(key) and isinstance(value, str | int) else None
+    if settings := _settings_of(call):
+        return ";\n".join(_set(key, value) for key, value in settings.items())
+    is_setting = (_is(on, _CONFIGURATION) or _is_environment(on)) and _CHANGES.match(name)
+    has_key = _SETTER.fullmatch(name) and any(isinstance(e, str) and _KEY.fullmatch(e) for e in call.arguments[:1])
+    return None if runs_sql(name) or is_setting or has_key or _FLINKS.fullmatch(name) else ""
 
 
-def _plain(call: Call) -> str:
-    return call.name.replace("_", "").lower()
+def _settings_of(call: Call) -> Mapping[str, str | int]:
+    match (plain(call.name), *call.arguments):
+        case ("setparallelism", int(number)) if _is_environment(call.receiver):
+            return {"parallelism.default": number}
+        case ("enablecheckpointing", int(interval)):
+            return {"execution.checkpointing.interval": f"{interval} ms"}
+        case ("enablecheckpointing", int(interval), "EXACTLY_ONCE" | "AT_LEAST_ONCE" as mode):
+            return {"execution.checkpointing.interval": f"{interval} ms", "execution.checkpointing.mode": str(mode)}
+        case ("setsqldialect", str(dialect)):
+            return {"table.sql-dialect": dialect.lower()}
+        case ("inbatchmode",) | ("setruntimemode", "BATCH"):
+            return {"execution.runtime-mode": "batch"}
+    return {}
 
 
-def _set(key: str, value: str) -> str:
-    return f"SET {literal(key)} = {literal(value)}"
+def _is(value: Value, name: str | re.Pattern[str]) -> bool:
+    return isinstance(value, Call) and bool(re.fullmatch(name, plain(value.name)))
 
 
-def _comments_above(lines: list[str], line: int) -> Iterator[str]:
-    first = line - 1
-    while first and re.match(r"\s*(//|#(?!!))", lines[first - 1]):
-        first -= 1
-    return (re.sub(r"^\s*(//|#)", "--", each) for each in lines[first : line - 1])
+def _is_environment(value: Value) -> bool:
+    """Rather than one of its streams, which have a parallelism too. Its setters return it."""
+    while isinstance(value, Call) and _is(value, r"getconfig|(set|enable|disable)\w+"):
+        value = value.receiver
+    return _is(value, _ENVIRONMENT)
+
+
+def _set(key: str, value: str | int) -> str:
+    return f"SET {literal(key)} = {literal(str(value).lower() if isinstance(value, bool) else str(value))}"
+
+
+def _unindented(sql: str) -> str:
+    """Unless a literal spans lines, whose spaces are data."""
+    tokens = (token for statement in split(Source("", sql), []) for token in statement.tokens)
+    return sql if any("\n" in each.text for each in tokens) else dedent(sql)
+
+
+def _comments_by_line(program: Program) -> dict[int, list[Comment]]:
+    """Each under the line of code that it is on, or else above."""
+    result: dict[int, list[Comment]] = {}
+    last = max(program.code_lines, default=0)
+    for comment in program.comments:
+        line = next((each for each in range(comment.lines[0], last + 1) if each in program.code_lines), 0)
+        result.setdefault(line, []).append(comment)
+    return result
+
+
+def _remarks_on(call: Call, unclaimed: dict[int, list[Comment]]) -> Iterator[str]:
+    spans = {call.statement}.union(*(each.origins for each in call.arguments if isinstance(each, Text)))
+    for line in sorted({line for first, last in spans for line in range(first, last + 1)}):
+        for comment in unclaimed.pop(line, []):
+            yield from (f"--{each}".rstrip() for each in comment.text.split("\n"))

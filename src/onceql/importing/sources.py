@@ -6,12 +6,12 @@ from os.path import commonpath
 from pathlib import Path
 
 from onceql.importing.calls import script_of
-from onceql.importing.java_calls import java_calls
-from onceql.importing.python_calls import python_calls
+from onceql.importing.java_calls import java_program
+from onceql.importing.python_calls import python_program
 from onceql.model.findings import Finding, OnceqlError, collected, error
 from onceql.project.source import Source, project_files, read_source
 
-_PROGRAMS = {".java": java_calls, ".py": python_calls}
+_PROGRAMS = {".java": java_program, ".py": python_program}
 _SCRIPTS = (".sql", ".hql", ".fql", ".ddl")
 
 
@@ -37,9 +37,9 @@ def read_scripts(paths: Sequence[Path], encoding: str, findings: list[Finding]) 
     for path in dict.fromkeys(files):
         with collected(unreadable):
             source: Source | None = read_source(root, path.relative_to(root).as_posix(), encoding)
-            if source and (calls := _PROGRAMS.get(path.suffix.lower())):
+            if source and (read := _PROGRAMS.get(path.suffix.lower())):
                 mentions_sql = "sql" in source.text.lower()
-                source = script_of(source, calls(source), findings) if mentions_sql else None
+                source = script_of(source, read(source), findings) if mentions_sql else None
             found += [Found(path, source)] if source else []
     if wrongly_encoded := [each for each in unreadable if each.rule == "encoding"]:
         fix = "save it as UTF-8, or name the scripts' encoding, as in --encoding gbk."

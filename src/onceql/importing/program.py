@@ -1,0 +1,61 @@
+"""What can be known of a Java or Python program without running it."""
+
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+Lines: TypeAlias = tuple[int, int]  # the first and last of a statement
+
+MOST_CALLS_FOLLOWED = 2000  # functions that each call the next twice would take for ever
+MOST_NESTED_CALLS = 20
+
+
+class Text(str):
+    """It remembers the statements that spelt it, since their comments are about it."""
+
+    origins: frozenset[Lines] = frozenset()
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """It also stands for the object that it returns."""
+
+    name: str
+    arguments: tuple["Value", ...] = ()
+    receiver: "Value" = None
+    line: int = 0
+    statement: Lines = (0, 0)
+    conditional: bool = False  # in a branch or a loop
+
+
+# None is what only running the program would show.
+Value: TypeAlias = str | int | Call | None
+
+
+@dataclass(frozen=True)
+class Comment:
+    lines: Lines
+    text: str  # without its marks
+
+
+@dataclass
+class Program:
+    calls: list[Call] = field(default_factory=list)  # in the order in which they run
+    unreached: list[Call] = field(default_factory=list)
+    comments: list[Comment] = field(default_factory=list)
+    code_lines: set[int] = field(default_factory=set)
+    assumed: Call | None = None  # the function that it is taken to start from, though nothing calls it
+
+
+def text_from(value: str, *parts: Value, at: Lines | None = None) -> Text:
+    text = Text(value)
+    text.origins = frozenset([at] if at else []).union(*(each.origins for each in parts if isinstance(each, Text)))
+    return text
+
+
+def runs_sql(name: str) -> bool:
+    return plain(name) in ("executesql", "addinsertsql", "sqlupdate")
+
+
+def plain(name: str) -> str:
+    """The same in Java's spelling and in Python's."""
+    return name.replace("_", "").lower()
