@@ -33,6 +33,7 @@ def test_scripts_become_one_declaration_an_object(project, imported):
         "ods/load.sql": f"""-- title one\n{SETTINGS.format(2)}{PAIMON}\nCREATE DATABASE IF NOT EXISTS ods;
             -- above orders\nCREATE TEMPORARY TABLE {ORDERS.format("first note")}; -- beside orders
             DROP TABLE IF EXISTS ods.copy;\nCREATE TABLE ods.copy (id INT /* inside copy */, who STRING);
+            alter table ods.copy set ('write-only' = 'true');
             INSERT INTO ods.copy SELECT orders.id, who FROM orders; -- 'password' = 'CANARY2'\n-- the end""",
         "dws/load.sql": f"""{SETTINGS.format(2)}create table {ORDERS.format("second note").replace("INT", "integer")};
             {PAIMON}\nUSE dws; CREATE TABLE counts (who STRING PRIMARY KEY NOT ENFORCED, n BIGINT);
@@ -104,6 +105,26 @@ def test_a_script_of_two_jobs_becomes_two_files_and_its_jar_comes_along(project,
     assert project.write({".env": "WORD=a"}).json("check") == {"findings": [], "tables": 1, "views": 0, "jobs": 2}
 
 
+def test_scripts_that_change_their_objects_become_a_sound_project(project, imported):
+    start = f"CREATE TABLE s (a INT) WITH ('connector' = 'datagen'); CREATE TABLE t (a INT) {BLACKHOLE};"
+    insert = "INSERT INTO t SELECT a FROM s;"
+    scripts = {
+        "again.sql": f"""SET 'pipeline.name' = 'view'; SET 's3.secret-key' = 'a'; {start} {insert} DROP TABLE s;
+            CREATE TABLE s (a INT, b INT) WITH ('connector' = 'datagen'); {insert} DROP TABLE s;""",
+        "view.sql": f"""{start} ALTER TABLE s ADD c INT; CREATE VIEW v AS SELECT a FROM s;
+            ALTER VIEW v AS SELECT c FROM s; INSERT INTO t SELECT c FROM v;""",
+    }
+    report = imported(scripts)
+    assert [job["proved"] for job in report["jobs"]] == [True] * 3
+    assert report["findings"][-1]["message"].startswith("The scripts declare default_catalog")
+    assert project.json("check") == {"findings": [], "tables": 1, "views": 0, "jobs": 3}
+
+
+def test_what_no_project_can_hold_fails_the_import(imported):
+    report = imported({"a.sql": "CREATE VIEW v AS SELECT 1 AS a; ALTER VIEW v RENAME TO w;"}, exits=1)
+    assert [(each["rule"], each["file"]) for each in report["findings"]] == [("statement", "other/a.sql")]
+
+
 JAVA = r'''
     public class Ferry {
       public static void main(String[] args) {
@@ -139,6 +160,7 @@ PYTHON = '''
                       "FROM boarding")
 
     SINK = "tallies"
+    main(sys.argv[1])
 '''
 
 

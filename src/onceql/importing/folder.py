@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 
 from onceql.model.findings import error
@@ -29,14 +29,14 @@ class Folder:
         )
         return self.add("/".join((_FOLDERS[kind], *map(_safe, parts))), text)
 
-    def add(self, wanted: str, text: str, unique_stem: bool = False) -> str:
-        """Returns its path, which differs from every other in more than letter case."""
+    def add(self, wanted: str, text: str, unique_stem: bool = False, avoid: Collection[str] = ()) -> str:
+        """Returns its path, which differs from every other in more than letter case. `avoid` are stems."""
 
         def mark(path: str) -> str:
             return (PurePosixPath(path).name if unique_stem else path).lower()
 
         path, number = wanted, 1
-        while mark(path) in self._taken:
+        while mark(path) in self._taken or PurePosixPath(path).name in avoid:
             number += 1
             path = f"{wanted}_{number}"
         self._taken.add(mark(path))

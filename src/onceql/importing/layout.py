@@ -1,17 +1,18 @@
 """Which file of the new project each statement goes to."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from onceql.importing.alters import Alters
 from onceql.importing.folder import Folder
-from onceql.importing.pieces import Part, Piece, joined
+from onceql.importing.parts import Part
+from onceql.importing.pieces import Piece, joined, setting_in
 from onceql.model.names import DEFAULT_DATABASE, Name, identifier
 from onceql.model.objects import Key, Options
 from onceql.project.options import as_dict, option_lists
 from onceql.project.script import Context
-from onceql.project.syntax import setting_of
 
 _PER_JOB = ("pipeline.name", "execution.runtime-mode")
 
@@ -20,33 +21,32 @@ class Layout:
     def __init__(self, parts: list[Part], start: Context) -> None:
         self._parts, self._start = parts, start
         self.jobs = [part for part in parts if part.writes]
-        self.local: set[Key] = set()  # in-memory objects of which each script keeps its own, as TEMPORARY
+        self.local: set[Key] = set()  # in-memory objects of which each job keeps its own, as TEMPORARY
         self.disputed: set[Key] = set()  # stored ones whose copies differ
         self.copies: dict[Key, list[Piece]] = defaultdict(list)
-        self._alters: dict[Key, list[Piece]] = defaultdict(list)
         self._homes: dict[Piece, Key] = {}
+        self._part_of = {piece: part for part in parts for piece in part.pieces}
+        self._lent: set[Piece] = set()  # local, but declared too, for the jobs that have no copy of their own
+        self._moved: dict[Part, dict[Name, Name]] = defaultdict(dict)
         for part in parts:
             self._sort_out(part)
+        self.alters = Alters(parts, self.copies)
+        self._homes |= {piece: key for key, pieces in self.alters.all.items() for piece in pieces}
         self.shared_settings = self._shared_settings()
 
     def variants(self, key: Key) -> list[Piece]:
-        """One of each wording: the copy that has the most comments."""
-        by_wording: dict[object, Piece] = {}
-        for piece in sorted(self.copies[key], key=lambda each: -len("".join(each.remarks))):
-            assert piece.ddl
-            wording = (
-                piece.statement.words[1 + piece.ddl.temporary],
-                *(t.text for t in piece.statement.tokens[piece.ddl.name_end :]),
-            )
-            by_wording.setdefault((wording, frozenset(piece.references)), piece)
-        return list(by_wording.values())
+        return _variants(self.copies[key])
+
+    @property
+    def declared(self) -> set[Key]:
+        return (self.copies.keys() - self.local) | {self._homes[each] for each in self._lent}
 
     def settle(self, agreed: Collection[Key]) -> None:
         """`agreed` are those that Flink could read, and found the same in every wording."""
+        unsteady = {key for part in self._parts for key in part.dropped} | self.alters.uneven
         for key, copies in self.copies.items():
-            if key not in agreed and (
-                len(self.variants(key)) > 1 or any(each.ddl and each.ddl.temporary for each in copies)
-            ):
+            differ = key not in agreed and (len(self.variants(key)) > 1 or any(each.temporary for each in copies))
+            if differ or key in unsteady:
                 (self.local if self._lasts_for_a_session(key) else self.disputed).add(key)
         while more := {
             key
@@ -56,19 +56,25 @@ class Layout:
         }:
             self.local |= more
         self.disputed = {key for key in self.disputed if len(self.variants(key)) > 1}
+        for piece, key in self._homes.items():  # in the scripts' order, so a view comes after its tables
+            if key in self.local and key not in self.alters.all and self._can_be_lent(piece, key):
+                self._lent.add(piece)
+        for piece, home in self._homes.items():
+            if piece.key and piece.temporary and not self._stays(piece):
+                self._moved[self._part_of[piece]][piece.key[1]] = home[1]
 
-    def declarations(self, every_wording: bool = False) -> Folder:
+    def declarations(self, every_wording: bool = False, notes: Mapping[Key, list[str]] | None = None) -> Folder:
         folder = Folder()
-        for key in sorted(self.copies.keys() - self.local, key=lambda key: (key[0] != "catalog", key)):
-            variants = self.variants(key)
-            chosen = variants if every_wording or key in self.disputed else variants[:1]
+        for key in sorted(self.declared, key=lambda key: (key[0] != "catalog", key)):
+            copies = [each for each in self.copies[key] if not self._stays(each)]
+            chosen = _variants(copies)[: None if every_wording or key in self.disputed else 1]
+            chosen += self.alters.once.get(key, [])
             kept = {remark for piece in chosen for remark in piece.remarks}
-            others = [r for piece in (*self.copies[key], *self._alters[key]) for r in piece.remarks if r not in kept]
-            alters = {piece.statement.words: piece for piece in self._alters[key]}.values()
-            kept |= {remark for piece in alters for remark in piece.remarks}
-            text = "".join(f"{remark}\n" for remark in dict.fromkeys(others) if remark not in kept)
+            others = [remark for piece in (*copies, *self.alters.all.get(key, ())) for remark in piece.remarks]
+            remarks = dict.fromkeys([*(notes or {}).get(key, ()), *others])
+            text = "".join(f"{remark}\n" for remark in remarks if remark not in kept)
             assert chosen[0].ddl
-            folder.declare(chosen[0].ddl.kind, key[1], text + "\n".join(self._in_scope([*chosen, *alters])))
+            folder.declare(chosen[0].ddl.kind, key[1], text + "\n".join(self._in_scope(chosen)))
         for name in sorted(self._undeclared_databases()):
             note = "-- The scripts use this database, and none creates it.\n"
             folder.declare("database", name, f"{note}CREATE DATABASE {name.sql};\n")
@@ -76,83 +82,101 @@ class Layout:
 
     def project(self) -> tuple[Folder, list[str]]:
         """With the file of each job."""
-        folder, files = self.declarations(), []
+        texts, notes = {}, defaultdict[Key, list[str]](list)
         for part in self._parts:
-            text = joined((piece, self._left_of(piece, part)) for piece in part.pieces) + part.end
+            gone = self._spent(part) | self._hoisted(part)
+            left = [(piece, self._left_of(piece, piece in gone)) for piece in part.pieces]
+            homes = [self._homes[each] for each in part.pieces if self._moves_out(each)]
+            if part.end or not homes or not all(each in gone or self._moves_out(each) for each in part.pieces):
+                texts[part] = joined(left) + part.end
+                continue
+            home = homes[-1]  # nothing is left but comments, and each goes with the declaration below it
+            for piece in reversed(part.pieces):
+                home = self._homes[piece] if self._moves_out(piece) else home
+                notes[home][:0] = piece.remarks if piece in gone else []
+        folder, files = self.declarations(notes=notes), []
+        names = {job.name for job in self.jobs if job.name}  # a job without one is called after its file
+        for part, text in texts.items():
             path = str(PurePosixPath(part.file).with_suffix(""))
             if part.writes:
-                files.append(folder.add(f"jobs/{path}", text, unique_stem=True))
-            elif (
-                any(self._left_of(piece, part) and not piece.statement.has("USE") for piece in part.pieces) or part.end
-            ):
+                files.append(folder.add(f"jobs/{path}", text, unique_stem=True, avoid=() if part.name else names))
+            elif text:
                 folder.add(f"other/{path}", text)
         return folder, files
 
     def as_written(self) -> tuple[dict[str, str], list[str]]:
         """The scripts side by side, with no change but what keeps one's in-memory tables from another."""
         texts, files = {}, []
+        once = {piece for pieces in self.alters.once.values() for piece in pieces}
         for number, part in enumerate(self._parts):
-            pieces = (each for each in part.pieces if not (each.key in self.local and each.statement.has("DROP")))
+            skipped = part.needless_drops | {e for e in part.pieces if e.verb == "ALTER" and e in self._homes} - once
             file = f"{number:05}/{part.file}"
-            texts[file] = "".join(each.text(temporary=self._homes.get(each) in self.local or None) for each in pieces)
+            texts[file] = "".join(e.text(temporary=self._made_temporary(e)) for e in part.pieces if e not in skipped)
             files += [file] * bool(part.writes)
         databases = "".join(f"CREATE DATABASE {name.sql};" for name in self._undeclared_databases())
         return texts | {"databases": databases}, files
 
-    def moved_in(self, file: str) -> dict[Name, Name]:
-        """The temporary tables of a script that are now declared in the default database."""
-        return {
-            piece.key[1]: home[1]
-            for piece, home in self._homes.items()
-            if piece.file == file and piece.key and piece.ddl and piece.ddl.temporary and home not in self.local
-        }
+    def moved_in(self, part: Part) -> dict[Name, Name]:
+        """Its temporary tables that are now declared in the default database."""
+        return self._moved[part]
 
     def _sort_out(self, part: Part) -> None:
-        named = Counter(piece.key for piece in part.pieces if not piece.statement.has("DROP"))
-        for piece in (each for each in part.pieces if each not in self._homes and not each.writes):
-            if not (piece.ddl and piece.key):
+        named = Counter(piece.key for piece in part.pieces if piece not in part.needless_drops)
+        for piece in part.pieces:
+            if not (piece.ddl and piece.key) or piece.verb != "CREATE" or piece.writes:
                 continue
-            if not piece.ddl.temporary and piece.ddl.verb == "CREATE":
+            if not piece.temporary:
                 self._homes[piece] = piece.key
                 self.copies[piece.key].append(piece)
-            elif piece.ddl.verb == "ALTER" and piece.ddl.kind == "table" and piece.key in self.copies:
-                self._homes[piece] = piece.key
-                self._alters[piece.key].append(piece)
-            elif (
-                piece.ddl.verb == "CREATE"
-                and piece.ddl.kind == "table"
-                and named[piece.key] == 1
-                and not piece.references
-            ):
+            elif piece.ddl.kind == "table" and named[piece.key] == 1 and not piece.references:
                 options = as_dict(next(option_lists(piece.statement), []))
                 if options.get("connector", "hive") not in ("hive", "paimon"):
                     self._homes[piece] = home = ("table", replace(DEFAULT_DATABASE, object=piece.ddl.parts[-1]))
                     self.copies[home].append(piece)
 
-    def _left_of(self, piece: Piece, part: Part) -> str:
-        """What stays of it in its script."""
-        home, moved = self._homes.get(piece), self.moved_in(part.file)
-        if home and home not in self.local:
-            return ""
-        later = part.pieces[part.pieces.index(piece) :]
-        clears_the_way = piece.statement.has("DROP") and any(
-            e.key == piece.key and e.statement.has("CREATE") for e in later
-        )
-        is_shared = bool(part.writes) and setting_in(piece) in list(self.shared_settings.items())
-        if clears_the_way or is_shared or self._is_idle_use(piece, later):
-            return piece.above + (f"{piece.beside.strip()}\n" if piece.beside else "")
-        return piece.text(moved, temporary=True if home and piece.statement.has("CREATE") else None)
-
-    def _is_idle_use(self, piece: Piece, later: list[Piece]) -> bool:
-        """One that only declarations needed, which have moved out."""
-        if not piece.statement.has("USE") or piece.statement.has("USE MODULES"):
+    def _can_be_lent(self, piece: Piece, key: Key) -> bool:
+        """A script with no job is the others' `-i` file."""
+        if self._part_of[piece].writes or piece.temporary:
             return False
-        for each in later[1:]:
-            if each.statement.has("USE CATALOG"):
-                return True
-            if self._homes.get(each) in (None, *self.local) and each.statement.words[0] not in ("SET", "RESET"):
-                return False
-        return True
+        lenders = [each for each in self.copies[key] if not self._part_of[each].writes]
+        needs = [("table", name) for name in piece.references if ("table", name) in self.local]
+        return (
+            len(_variants(lenders)) == 1
+            and not any(key in self._part_of[each].dropped for each in lenders)
+            and all(not self._lent.isdisjoint(self.copies[each]) for each in needs)
+        )
+
+    def _stays(self, piece: Piece) -> bool:
+        return self._homes.get(piece) in self.local and piece not in self._lent
+
+    def _moves_out(self, piece: Piece) -> bool:
+        return piece in self._homes and not self._stays(piece)
+
+    def _made_temporary(self, piece: Piece) -> bool | None:
+        drops = piece.verb == "DROP" and piece.key in self.local
+        return drops or (piece.verb == "CREATE" and self._stays(piece)) or None
+
+    def _left_of(self, piece: Piece, gone: bool) -> str:
+        """What stays of it in its script."""
+        if self._moves_out(piece):
+            return ""
+        moved = self.moved_in(self._part_of[piece])
+        return piece.only_remarks if gone else piece.text(moved, self._made_temporary(piece))
+
+    def _hoisted(self, part: Part) -> set[Piece]:
+        shared = set(self.shared_settings.items())
+        return {piece for piece in part.pieces if part.writes and setting_in(piece) in shared}
+
+    def _spent(self, part: Part) -> set[Piece]:
+        """The DROPs and USEs that only declarations needed, which have moved out."""
+        spent, needed = set(part.needless_drops), False
+        for piece in reversed(part.pieces):
+            if piece.statement.has("USE") and not piece.statement.has("USE MODULES"):
+                spent |= set() if needed else {piece}
+                needed = needed and not piece.statement.has("USE CATALOG")
+            elif not (piece in spent or self._moves_out(piece) or piece.statement.words[0] in ("SET", "RESET")):
+                needed = True
+        return spent
 
     def _in_scope(self, pieces: list[Piece]) -> Iterator[str]:
         scope = DEFAULT_DATABASE
@@ -164,7 +188,7 @@ class Layout:
             else:
                 use = f"USE {needed.sql};\n\n" * (needed != scope and piece.ddl.kind != "catalog")
                 scope = needed
-            yield use + piece.text(self.moved_in(piece.file), temporary=False)
+            yield use + piece.text(self.moved_in(self._part_of[piece]), temporary=False)
 
     def _lasts_for_a_session(self, key: Key) -> bool:
         catalog = self._start.catalogs.get(key[1].catalog)
@@ -191,6 +215,9 @@ class Layout:
         return {key: value for key, (value, count) in commonest.items() if count > 1 and "${" not in value}
 
 
-def setting_in(piece: Piece) -> tuple[str, str] | None:
-    key, value = setting_of(piece.statement) if piece.statement.has("SET") and not piece.left_out else ("", None)
-    return None if value is None else (key, value)
+def _variants(copies: list[Piece]) -> list[Piece]:
+    """One of each wording: the copy that has the most comments."""
+    by_wording: dict[object, Piece] = {}
+    for piece in sorted(copies, key=lambda each: -len("".join(each.remarks))):
+        by_wording.setdefault(piece.wording, piece)
+    return list(by_wording.values())

@@ -69,7 +69,7 @@ def import_live(here: Environment, paths: Sequence[Path], target: Path, encoding
     while left_out := _settle(Environment(target, name, here.progress, {}), files, findings):
         for key in left_out:
             (target / files.pop(key)).unlink()
-    hidden = (replace(each, message=vault.secrets.hide(each.message)) for each in findings)
+    hidden = (replace(each, message=vault.starred(each.message)) for each in findings)
     return ImportReport(
         tuple(f for f in written if (target / f).exists()), tuple(hidden), len(files), {}, tuple(vault.values)
     )
@@ -91,7 +91,7 @@ def _text_of(definition: Definition, vault: Vault) -> str:
     sql = create_sql(definition)
     # What a catalog holds is no variable of ours.
     sql = sql if isinstance(definition, Catalog) else VARIABLE.sub(lambda match: f"${match[0]}", sql)
-    return vault.lifted(Source("", f"{use}{sql};\n")).text
+    return vault.with_comments_starred(vault.lifted(Source("", f"{use}{sql};\n"))).text
 
 
 def _settle(environment: Environment, files: Mapping[Key, str], findings: list[Finding]) -> list[Key]:

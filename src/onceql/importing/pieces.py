@@ -1,7 +1,7 @@
 """A script as statements that keep their text and their comments, so that they can move to other files."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from onceql.model.secrets import starred
 from onceql.project.lexer import comments, split
 from onceql.project.script import Context, Scoped
 from onceql.project.source import Source, patched
-from onceql.project.syntax import Ddl, ddl_of, query_start, step_kind
+from onceql.project.syntax import Ddl, ddl_of, query_start, setting_of, step_kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +35,20 @@ class Piece(Scoped):
         return key_of(self.ddl.kind, self.context.name_of(self.ddl)) if self.ddl else None
 
     @property
+    def verb(self) -> str | None:
+        return self.ddl.verb if self.ddl else None
+
+    @property
+    def temporary(self) -> bool:
+        return bool(self.ddl and self.ddl.temporary)
+
+    @property
+    def lasts_for_a_session(self) -> bool:
+        """Whether its table, view or function is one that no other script would find in a catalog."""
+        catalog = self.context.catalogs.get(self.key[1].catalog) if self.key and self.key[1].object else None
+        return self.temporary or bool(catalog and catalog.in_memory)
+
+    @cached_property
     def writes(self) -> bool:
         """Or opens or closes a statement set."""
         statement = self.statement
@@ -43,8 +57,33 @@ class Piece(Scoped):
         return not self.left_out and bool(fills or wraps or step_kind(statement) in ("insert", "modify"))
 
     @property
+    def wording(self) -> Hashable:
+        """The same for two CREATEs of one object only if they surely say the same."""
+        assert self.ddl
+        rest = tuple(each.text for each in self.statement.tokens[self.ddl.name_end :])
+        return self.ddl.kind, rest, frozenset(self.references)
+
+    @property
     def remarks(self) -> list[str]:
         return [each[0] for text in (self.above, self.sql(), self.beside) for each in comments(text)]
+
+    @property
+    def only_remarks(self) -> str:
+        """What is left of it when its statement goes."""
+        inside = [each[0] for each in comments(self.sql())]
+        return self.above + "".join(f"{each}\n" for each in (*inside, self.beside.strip()) if each)
+
+    def between(self, start: int, end: int) -> str:
+        """These tokens as typed."""
+        tokens = self.statement.tokens[start:end]
+        return self.statement.source.text[tokens[0].start : tokens[-1].end] if tokens else ""
+
+    def reworded(self, sql: str) -> "Piece":
+        """Another statement on the same line, with every comment of this one."""
+        kept = {each[0] for each in comments(sql)}
+        lost = "".join(f"{each[0]}\n" for each in comments(self.sql()) if each[0] not in kept)
+        source = Source(self.file, "\n" * (self.statement.place().line - 1) + sql)
+        return replace(self, statement=next(split(source, [])), above=self.above + lost)
 
     def sql(self, moved: Mapping[Name, Name] | None = None, temporary: bool | None = None) -> str:
         """As typed; but with `moved` tables under their new names, and with or without the word TEMPORARY."""
@@ -69,33 +108,9 @@ class Piece(Scoped):
         return f"{self.above}{re.sub('(?m)^', '-- ', starred(sql)) if self.left_out else sql}{self.beside}\n"
 
 
-@dataclass(frozen=True)
-class Part:
-    """A script; or, of one whose settings change between its INSERTs, all that one of its jobs needs."""
-
-    file: str
-    pieces: list[Piece]
-    end: str = ""  # comments
-
-    @property
-    def writes(self) -> list[Piece]:
-        return [piece for piece in self.pieces if piece.writes]
-
-
-def parts_of(source: Source, start: Context, findings: list[Finding]) -> Iterator[Part]:
-    *pieces, end = _pieces(source, start, findings)
-    script = Part(source.file, [each for each in pieces if isinstance(each, Piece)], str(end))
-    groups: list[list[Piece]] = []
-    for write in script.writes:
-        last = groups[-1][0].context if groups else None
-        if not last or (last.options != write.context.options and not (last.batch and write.context.batch)):
-            groups.append([])
-        groups[-1].append(write)
-    if len(groups) < 2:
-        yield script
-    for group in groups if groups[1:] else ():
-        needed = script.pieces if group is groups[-1] else script.pieces[: script.pieces.index(group[-1]) + 1]
-        yield replace(script, pieces=[each for each in needed if each in group or not each.writes])
+def setting_in(piece: Piece) -> tuple[str, str] | None:
+    key, value = setting_of(piece.statement) if piece.statement.has("SET") and not piece.left_out else ("", None)
+    return None if value is None else (key, value)
 
 
 def joined(texts: Iterable[tuple[Piece, str]]) -> str:
@@ -108,8 +123,8 @@ def joined(texts: Iterable[tuple[Piece, str]]) -> str:
     return result
 
 
-def _pieces(source: Source, context: Context, findings: list[Finding]) -> Sequence[Piece | str]:
-    """Last come the comments at its end."""
+def pieces_of(source: Source, context: Context, findings: list[Finding]) -> tuple[list[Piece], str]:
+    """With the comments at its end."""
     problems: list[Finding] = []
     statements = list(split(source, problems))
     if any(each.broken for each in statements) or any("never ends" in each.message for each in problems):
@@ -117,7 +132,7 @@ def _pieces(source: Source, context: Context, findings: list[Finding]) -> Sequen
     ends = [0, *(each.tokens[-1].end for each in statements)]
     starts = [*(each.tokens[0].start for each in statements), len(source.text)]
     gaps = [_comments_in(source.text[end:start], first=not end) for end, start in zip(ends, starts, strict=True)]
-    pieces: list[Piece | str] = []
+    pieces = []
     for statement, (_, above, apart), (beside, _, _) in zip(statements, gaps, gaps[1:], strict=False):
         after = context.after(statement)
         sets_dialect = bool(after and statement.has("SET") and "sql-dialect" in statement.sql)
@@ -132,7 +147,7 @@ def _pieces(source: Source, context: Context, findings: list[Finding]) -> Sequen
         context = after or context
         if not left_out:
             ddl_of(statement)  # raises now for a name that can't be read
-    return [*pieces, gaps[-1][1]]
+    return pieces, gaps[-1][1]
 
 
 def _comments_in(gap: str, first: bool) -> tuple[str, str, bool]:

@@ -11,12 +11,13 @@ from onceql.deploy.checking import Checked, declared
 from onceql.deploy.environment import Environment
 from onceql.importing.conflicts import conflict
 from onceql.importing.folder import require_room, toml_pairs, write_project
+from onceql.importing.folding import folded
 from onceql.importing.layout import Layout
-from onceql.importing.pieces import Part, parts_of
+from onceql.importing.parts import Part, named_apart, parts_of
 from onceql.importing.proof import Fingerprint, fingerprint
 from onceql.importing.secrets import Vault
 from onceql.importing.sources import Found, read_scripts
-from onceql.model.findings import Finding, OnceqlError, Place, collected, error
+from onceql.model.findings import Finding, OnceqlError, Place, collected, error, errors_in
 from onceql.model.names import Name
 from onceql.model.objects import DEFAULT_CATALOG, Options
 from onceql.model.progress import Progress
@@ -29,6 +30,9 @@ from onceql.project.settings import LOCAL, Settings
 from onceql.project.source import SETTINGS_FILE, Source
 from onceql.project.variables import VARIABLE
 
+# What a script may do and a project may not. Any of these that is left must fail the import, as it will fail `check`.
+_NOT_FOR_A_PROJECT = ("statement", "job-name", "job-settings", "conflict", "cycle")
+
 
 def import_scripts(
     paths: Sequence[Path], target: Path, encoding: str, jars: Sequence[Path], progress: Progress
@@ -38,7 +42,7 @@ def import_scripts(
     found = read_scripts(paths, encoding, findings)
     in_use = sorted({match[2] for each in found for match in VARIABLE.finditer(each.source.text)})
     vault = Vault(in_use)
-    layout = _laid_out(found, vault, findings)
+    layout = laid_out([each.source for each in found], vault, findings)
     copied = {f"lib/{jar.name}": jar.read_bytes() for jar in jars}
     settings = Settings(jars=list(copied))
     copied |= dict(_relative_jars(found))
@@ -63,45 +67,47 @@ def import_scripts(
         (old_files, old_jobs), (folder, new_jobs) = layout.as_written(), layout.project()
         with resolved(old_files, {}) as check, progress.step("Planning the scripts as they are"):
             before = [
-                _tried(check, file, layout.moved_in(job.file)) for file, job in zip(old_jobs, layout.jobs, strict=True)
+                _tried(check, file, layout.moved_in(job)) for file, job in zip(old_jobs, layout.jobs, strict=True)
             ]
         with resolved(folder.files, layout.shared_settings) as check, progress.step("Planning the new project's jobs"):
             after = [_tried(check, file, {}) for file in new_jobs]
+            refused = [each for each in errors_in(check.project.findings) if each.rule in _NOT_FOR_A_PROJECT]
 
     for key in sorted(layout.local | layout.disputed):
         findings += conflict(key[1], layout.variants(key), kept_apart=key in layout.local)
-    findings += [
-        each for file, old, new in zip(new_jobs, before, after, strict=True) for each in _doubts(file, old, new)
-    ]
+    findings += [*layout.alters.stranded(layout.local), *refused]
+    proved, faulty = {}, {each.place.file for each in refused if each.place}
+    for job, file, old, new in zip(layout.jobs, new_jobs, before, after, strict=True):
+        doubts = list(_doubts(file, old, new, vault))
+        if isinstance(old, Fingerprint):
+            doubts += layout.alters.doubts(job, file, old.tables, layout.local)
+        findings += doubts
+        proved[file] = not doubts and file not in faulty
     toml = f"jars = {json.dumps(settings.jars)}\n\n" * bool(jars)
     toml += f"# Every job has these, unless its file sets another value.\n[set]\n{toml_pairs(layout.shared_settings)}"
     files = write_project(target, {SETTINGS_FILE: toml, **folder.files, **copied}, vault.dotenv())
-    proved = {
-        file: isinstance(old, Fingerprint) and old == new
-        for file, old, new in zip(new_jobs, before, after, strict=True)
-    }
-    hidden = [replace(each, message=vault.secrets.hide(each.message)) for each in dict.fromkeys(findings)]
-    return ImportReport(files, tuple(hidden), len(layout.copies.keys() - layout.local), proved, tuple(vault.values))
+    return ImportReport(files, tuple(dict.fromkeys(findings)), len(layout.declared), proved, tuple(vault.values))
 
 
-def _laid_out(found: list[Found], vault: Vault, findings: list[Finding]) -> Layout:
+def laid_out(scripts: list[Source], vault: Vault, findings: list[Finding]) -> Layout:
     sources, parts, problems = [], list[Part](), list[Finding]()
-    for each in found:
+    for each in scripts:
         with collected(problems):
-            sources.append(vault.lifted(each.source))
+            sources.append(vault.lifted(each))
+    sources = list(map(vault.with_comments_starred, sources))
     catalogs = catalogs_in(statement for source in sources for statement in split(source, []))
     start = Context({catalog.name.catalog: catalog for catalog in (*catalogs, DEFAULT_CATALOG)}, {})
     for source in sources:
         with collected(problems):
             parts += list(parts_of(source, start, findings))
-    findings += [replace(each, message=f"{each.message} The file is left out.") for each in problems]
+    findings += [replace(each, message=f"{vault.starred(each.message)} The file is left out.") for each in problems]
     if not any(part.pieces for part in parts):
         raise (
             OnceqlError(*findings)
             if findings
             else error("import", "There is no Flink SQL in these files.", "name .sql, .java or .py files.")
         )
-    return Layout(parts, start)
+    return Layout(folded(named_apart(parts, findings)), start)
 
 
 def _relative_jars(found: list[Found]) -> Iterator[tuple[str, bytes]]:
@@ -127,14 +133,14 @@ def _tried(check: Checked, file: str, moved: Mapping[Name, Name]) -> Fingerprint
         return failure.findings[0]
 
 
-def _doubts(file: str, old: Fingerprint | Finding, new: Fingerprint | Finding) -> Iterator[Finding]:
+def _doubts(file: str, old: Fingerprint | Finding, new: Fingerprint | Finding, vault: Vault) -> Iterator[Finding]:
     if isinstance(old, Finding):
-        message = f"Flink can't plan the script, so this job is not proved to be the same: {old.message}"
+        message = f"Flink can't plan the script, so this job is not proved to be the same: {vault.starred(old.message)}"
         yield Finding("not-proved", message, "run `onceql check --fix` in the project.", Place(file), "warning")
     elif old != new:
         parts = ("plan", "tables", "settings")
         how = (
-            new.message
+            vault.starred(new.message)
             if isinstance(new, Finding)
             else f"its {next(p for p in parts if getattr(old, p) != getattr(new, p))} differ."
         )
