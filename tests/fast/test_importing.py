@@ -52,8 +52,9 @@ def test_an_alter_stays_with_its_script():
     }
 
 
-def test_alters_that_contradict_each_other_in_a_stored_table_are_disputed():
-    assert layout_of(a=LAKE + S + topic("eu") + INSERT, b=LAKE + topic("us") + INSERT).disputed
+@pytest.mark.parametrize("create", [S, "CREATE TABLE s (a INT);"])
+def test_alters_that_contradict_each_other_in_a_stored_table_are_disputed(create):
+    assert layout_of(a=LAKE + create + topic("eu") + INSERT, b=LAKE + topic("us") + INSERT).disputed
 
 
 def test_an_alter_that_two_scripts_share_is_made_once():

@@ -85,7 +85,10 @@ def _contested(parts: list[Part]) -> set[Key | None]:
 def _as_view(alter: Piece, create: Piece | None) -> Piece:
     """Flink keeps the old view's COMMENT, and none of its column names."""
     assert alter.ddl
-    name, query = alter.between(alter.ddl.name_start, alter.ddl.name_end), alter.between(alter.ddl.name_end, 1 << 30)
+    name, query = (
+        alter.between(alter.ddl.name_start, alter.ddl.name_end),
+        alter.between(alter.ddl.name_end, len(alter.statement.tokens)),
+    )
     comment = ""
     if create and (start := query_start(create.statement)) and create.statement.has("COMMENT", start - 3):
         comment = f" {create.between(start - 3, start - 1)}"
@@ -117,7 +120,10 @@ def _altered(create: Piece, alter: Piece, is_own: bool) -> str | None:
 def _set(create: Piece, alter: Piece) -> list[Patch]:
     tokens, old = create.statement.tokens, next(option_lists(create.statement), [])
     if not old:
-        return []
+        assert alter.ddl
+        options = alter.between(alter.ddl.name_end + 1, len(alter.statement.tokens))
+        is_last = not create.references and "WITH" not in create.statement.words  # LIKE comes after WITH
+        return [Patch(tokens[-1].end, tokens[-1].end, f" WITH {options}")] * is_last
     by_key, patches, added = {each.key: each for each in old}, [], ""
     for key, new in {each.key: each for each in next(option_lists(alter.statement), [])}.items():
         if known := by_key.get(key):
