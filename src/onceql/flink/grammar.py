@@ -22,9 +22,10 @@ def reserved_names(session: Session, statement: Statement) -> list[int]:
         # The parser looks ahead, so it may blame a token to either side.
         near = (at for at in (stumble, stumble + 1, stumble - 1, stumble + 2) if 0 < at < len(statement.tokens))
         for at in sorted(near, key=lambda at: statement.words[at] in _STRUCTURE):
-            if _may_be_a_name(statement, at):
+            if statement.tokens[at].kind == "word" and statement.words[at].isidentifier():
                 then = _stumbles_at(session, quoted := _quoted(statement, at))
-                if then is None or then > max(stumble, at) + (statement.words[at] in _STRUCTURE):
+                gets_further = then is None or then > max(stumble, at) + (statement.words[at] in _STRUCTURE)
+                if gets_further and not _is_bare_alias(session, quoted, at):
                     found.append(at)
                     statement, stumble = quoted, then
                     break
@@ -34,11 +35,10 @@ def reserved_names(session: Session, statement: Statement) -> list[int]:
     return [] if stumble is not None or (doubtful and not _is_valid(session, statement)) else sorted(found)
 
 
-def _may_be_a_name(statement: Statement, at: int) -> bool:
-    """Almost any word parses as an alias with no AS, and a WHERE is never meant as one."""
-    word, before = statement.words[at], statement.words[at - 1]
-    as_alias = before == ")" or (statement.tokens[at - 1].kind != "symbol" and before not in _STRUCTURE)
-    return statement.tokens[at].kind == "word" and word.isidentifier() and not (as_alias and word in _STRUCTURE)
+def _is_bare_alias(session: Session, statement: Statement, at: int) -> bool:
+    """Any word parses as an alias with no AS, and the OUTER of `s OUTER JOIN r` is not meant as one."""
+    stumble = _stumbles_at(session, statement.splice(at, at, "AS"))
+    return stumble is None or stumble > at + 1
 
 
 def _quoted(statement: Statement, at: int) -> Statement:
