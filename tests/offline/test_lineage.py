@@ -12,6 +12,7 @@ QUERIES = {
     "grouped": ("SELECT SUM(amount) FILTER (WHERE tip > 0) FROM orders WHERE id > 0 GROUP BY who", "orders.amount orders.tip", "orders.id orders.who"),
     "joined": ("SELECT u.tier FROM orders o LEFT JOIN users u ON o.who = u.id", "users.tier", "orders.who users.id"),
     "united": ("SELECT tip FROM orders UNION ALL SELECT tier FROM users UNION ALL VALUES (1)", "orders.tip users.tier", ""),
+    "distinct": ("SELECT tip FROM (SELECT tip, who FROM orders UNION SELECT tier, id FROM users)", "orders.tip users.tier", "orders.tip orders.who users.id users.tier"),
     "windowed": ("SELECT HOUR(window_end) FROM TABLE(TUMBLE(TABLE orders, DESCRIPTOR(ts), INTERVAL '1' HOUR)) GROUP BY window_start, window_end", "orders.ts", "orders.ts"),
     "latest": ("SELECT tip FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY who ORDER BY ts DESC) r FROM orders) WHERE r = 1", "orders.tip", "orders.ts orders.who"),
     "unnested": ("SELECT CHAR_LENGTH(tag) FROM orders, UNNEST(tags) AS t(tag)", "orders.tags", ""),

@@ -73,6 +73,8 @@ class Trace:
         return keys + [_NONE.union(*(inputs[int(index)] for index in each if index >= 0)) for each in read]
 
     def _union(self, node: Java, inputs: list[Origins]) -> list[Origins]:
+        if not node.all:
+            self.deciding = self.deciding.union(*inputs)
         width = len(_names(node))
         return [_NONE.union(*inputs[index::width]) for index in range(width)]
 
