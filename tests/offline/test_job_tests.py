@@ -95,11 +95,48 @@ def test_changes_lookups_views_functions_and_every_type_with_no_connection(proje
     assert tripwire.connections == 0
 
 
+def test_sources_take_turns_keys_replace_and_instants_stay_apart(project):
+    keyed = "(k INT PRIMARY KEY NOT ENFORCED, v INT)"
+    sql = f"""SET 'table.local-time-zone' = 'Europe/Berlin';
+        CREATE TABLE a {keyed} WITH ('connector' = 'jdbc', 'url' = 'jdbc:mysql://db/d', 'table-name' = 'a');
+        CREATE TABLE b (k INT, v INT, z TIMESTAMP_LTZ(0)) {kafka("b")};
+        CREATE TABLE latest {keyed} {BLACKHOLE}; CREATE TABLE united {keyed} {BLACKHOLE};
+        CREATE TABLE sums (v INT) {BLACKHOLE}; CREATE TABLE times (z TIMESTAMP_LTZ(0)) {BLACKHOLE};
+        INSERT INTO latest SELECT k, MAX(v) FROM b GROUP BY k;
+        INSERT INTO latest SELECT k, v FROM a;
+        INSERT INTO united SELECT k, v FROM b UNION ALL SELECT k, v FROM a;
+        INSERT INTO sums SELECT SUM(v) FROM a;
+        INSERT INTO times SELECT DISTINCT z FROM b;
+    """
+    cases = """
+        [[test]]
+        name = "runs"
+        given = { a = [{ k = 1, v = 1 }, { k = 1, v = 5 }], b = "b.csv" }
+        expect.latest = [{ v = 5 }]
+        expect.united = [{ v = 5 }]
+        expect.sums = [{ v = 5 }]
+        expect.times = [{ z = 2031-10-26 01:30:00Z }]
+        [[test]]
+        name = "twice"
+        given = { a = [], default_database.a = [] }
+        expect.sums = []
+    """
+    rows = "k,v,z\n" + "".join(f"1,{v},2031-10-26 00:30:00Z\n" for v in range(999))
+    found = outcomes(project.write({"j.sql": sql, "j.test.toml": cases, "b.csv": rows}), exits=1)
+    [difference] = found["runs"]["differences"]
+    assert (difference["missing"], difference["unexpected"]) == (
+        [{"z": "2031-10-26 01:30:00Z"}],
+        [{"z": "2031-10-26 00:30:00Z"}],
+    )
+    assert "same table" in found["twice"]["findings"][0]["message"]
+
+
 def test_a_batch_job_runs_statement_by_statement(project):
     sql = f"""{HIVE} SET 'execution.runtime-mode' = 'batch';
         CREATE TABLE days (n INT, d STRING) PARTITIONED BY (d) WITH ('connector' = 'hive');
         CREATE TABLE Total (n INT) WITH ('connector' = 'hive');
         INSERT OVERWRITE days PARTITION (d = '${{DAY}}') VALUES (5);
+        INSERT OVERWRITE days PARTITION (d = 'sun') SELECT n FROM total;
         INSERT INTO TOTAL SELECT 100 / SUM(n) FROM Days;
     """
     cases = """
@@ -107,7 +144,7 @@ def test_a_batch_job_runs_statement_by_statement(project):
         vars = { DAY = "tue" }
         [[test]]
         name = "overwrites its day"
-        given.days = [{ n = 15, d = "mon" }, { n = 9, d = "tue" }]
+        given.days = [{ n = 15, d = "mon" }, { n = 9, d = "tue" }, { n = 1, d = "sun" }]
         expect.total = [{ n = 5 }]
         [[test]]
         name = "crashes"

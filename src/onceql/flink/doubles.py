@@ -4,6 +4,7 @@ import re
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from onceql.flink.compiler import own_jar
 from onceql.flink.ddl import create_sql
@@ -23,8 +24,18 @@ _HOSTS = ("rest.address", "rest.bind-address", "jobmanager.bind-host", "taskmana
 _KINDS = {"+I": "INSERT", "-U": "UPDATE_BEFORE", "+U": "UPDATE_AFTER", "-D": "DELETE"}
 
 
-def in_process(settings: Options) -> Options:
-    """One row at a time, each followed by its watermark, so that a test comes out the same each time."""
+def in_process(settings: Options, checkpoints: Path | None) -> Options:
+    """One row at a time, each followed by its watermark, so that a test comes out the same each time.
+
+    A streaming job needs a folder for checkpoints, by which its scans take turns.
+    """
+    in_turns = {
+        "execution.checkpointing.interval": "10 ms",
+        "execution.checkpointing.dir": checkpoints.as_uri() if checkpoints else "",
+        "restart-strategy.type": "none",
+        # The branches of a shared scan would race each other.
+        "table.optimizer.reuse-sub-plan-enabled": "false",
+    }
     return {
         "table.local-time-zone": "UTC",
         **{key: value for key, value in settings.items() if _BEARS_ON_ROWS.fullmatch(key)},
@@ -32,6 +43,7 @@ def in_process(settings: Options) -> Options:
         "execution.target": "local",
         "execution.attached": "true",
         "pipeline.auto-watermark-interval": "1 ms",
+        **(in_turns if checkpoints else {}),
     }
 
 
@@ -50,7 +62,7 @@ class Double:
             session.execute(create_sql(replace(self.table, name=name), temporary=True))
         with session.acting():
             schema = session.catalog_manager.getTableOrError(object_identifier(names[0])).getResolvedSchema()
-            self._type, self._zone = schema.toPhysicalRowDataType(), session.env.getConfig().getLocalTimeZone()
+            self._type = schema.toPhysicalRowDataType()
             converters = java("org.apache.flink.table.data.conversion.DataStructureConverters")
             self._converter = converters.getConverter(self._type)
             self._converter.open(session.class_loader)
@@ -64,7 +76,7 @@ class Double:
 
     def written(self) -> list[Row]:
         """Since it was last filled."""
-        read = reader(self._type.getLogicalType(), self._zone)
+        read = reader(self._type.getLogicalType())
         with flink_errors():
             rows = [self._converter.toExternal(each) for each in self._lists.WRITTEN.get(self._id)]
             return [Row(str(row.getKind().shortString()), tuple(read(row).values())) for row in rows]
@@ -77,7 +89,7 @@ class Double:
         row_type, converted = self._type.getLogicalType(), java("java.util.ArrayList")()
         copier = java("org.apache.flink.table.runtime.typeutils.RowDataSerializer")(row_type)
         for row in rows:
-            external = to_flink(dict(enumerate(row.values)), row_type, self._zone)
+            external = to_flink(dict(enumerate(row.values)), row_type)
             external.setKind(java("org.apache.flink.types.RowKind").valueOf(_KINDS[row.change]))
             converted.add(copier.copy(self._converter.toInternal(external)))  # the converter reuses its arrays
         return converted

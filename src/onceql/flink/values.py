@@ -9,7 +9,8 @@ import jpype
 from onceql.flink.jvm import Java, java
 
 
-def reader(logical_type: Java, zone: Java) -> Callable[[Java], Any]:
+def reader(logical_type: Java, zone: Java = None) -> Callable[[Java], Any]:
+    """With no zone, a TIMESTAMP_LTZ is in UTC and ends in Z. Local text is the same for two instants once a year."""
     read = _non_null_reader(logical_type, zone)
     return lambda value: None if value is None else read(value)
 
@@ -33,8 +34,10 @@ def _non_null_reader(logical_type: Java, zone: Java) -> Callable[[Java], Any]:
             ("uuuu-MM-dd " if root.startswith("TIMESTAMP") else "")
             + "HH:mm:ss"
             + ("." + "S" * digits if digits else "")
+            + ("'Z'" if "LOCAL" in root and zone is None else "")
         )
-        formatter = java("java.time.format.DateTimeFormatter").ofPattern(pattern).withZone(zone)
+        shown_in = java("java.time.ZoneOffset").UTC if zone is None else zone
+        formatter = java("java.time.format.DateTimeFormatter").ofPattern(pattern).withZone(shown_in)
         return lambda moment: str(formatter.format(moment))
     return _SCALARS.get(root, str)
 
@@ -54,26 +57,25 @@ _SCALARS: dict[str, Callable[[Java], Any]] = {
 }
 
 
-def to_flink(value: Any, logical_type: Java, zone: Java) -> Java:
-    """The other way, for a value that is known to fit."""
+def to_flink(value: Any, logical_type: Java) -> Java:
+    """The other way, for a value that is known to fit. A TIMESTAMP_LTZ ends in Z."""
     if value is None:
         return None
     root, inner = str(logical_type.getTypeRoot().name()), list(logical_type.getChildren())
     if root == "ROW":
-        fields = (to_flink(each, field, zone) for each, field in zip(value.values(), inner, strict=True))
+        fields = (to_flink(each, field) for each, field in zip(value.values(), inner, strict=True))
         return java("org.apache.flink.types.Row").of(jpype.JObject[:](list(fields)))
     if root in ("MAP", "MULTISET"):
         entries = java("java.util.HashMap")()
         for key, each in value.items():
-            entries.put(
-                to_flink(key, inner[0], zone), to_flink(each, inner[1], zone) if inner[1:] else jpype.JInt(each)
-            )
+            entries.put(to_flink(key, inner[0]), to_flink(each, inner[1]) if inner[1:] else jpype.JInt(each))
         return entries
     if root == "ARRAY":
-        return jpype.JObject[:]([to_flink(each, inner[0], zone) for each in value])
+        return jpype.JObject[:]([to_flink(each, inner[0]) for each in value])
     if root.startswith("TIMESTAMP"):
-        moment = java("java.time.LocalDateTime").parse(value.replace(" ", "T"))
-        return moment.atZone(zone).toInstant() if "LOCAL" in root else moment
+        return java("java.time.Instant" if "LOCAL" in root else "java.time.LocalDateTime").parse(
+            value.replace(" ", "T")
+        )
     if root.endswith("BINARY"):
         return jpype.JByte[:](bytes.fromhex(value))
     if root in ("DATE", "TIME_WITHOUT_TIME_ZONE"):

@@ -3,29 +3,36 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from onceql.deploy.checking import Checked
 from onceql.flink import results
 from onceql.flink.definitions import declared_by
 from onceql.flink.doubles import Double, in_process
 from onceql.flink.errors import shown_at
+from onceql.flink.jvm import Java
 from onceql.flink.settings import with_current_keys
 from onceql.model.findings import error
 from onceql.model.names import Name
 from onceql.model.objects import Table
 from onceql.model.rows import Row, settled
 from onceql.model.secrets import Secrets
-from onceql.project.options import redirected
+from onceql.project.options import option_lists, redirected
 from onceql.project.script import Script, ScriptStep
 from onceql.project.usage import spellings_in, used_by
 from onceql.project.variables import revealed
+from onceql.testing.overwriting import left_by_overwrite
+from onceql.testing.values import time_zone
 
 
 class Bench(ExitStack):
     def __init__(self, check: Checked, script: Script, secrets: Secrets) -> None:
         super().__init__()
         self._stand_in, self._script, self._secrets = check.stand_in, script, secrets
-        self.settings = in_process(with_current_keys(script.job_options))
+        checkpoints = None if script.batch else Path(self.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
+        self.settings = in_process(with_current_keys(script.job_options), checkpoints)
+        self.zone = time_zone(self.settings["table.local-time-zone"])
         self._session = check.stand_in.session(self.settings)
         self._steps = [step for step in script.steps if step.kind != "query"]
         jobs = (job for job in check.resolution.jobs if job.name == script.job_name)
@@ -53,26 +60,25 @@ class Bench(ExitStack):
         self._contents[name] = self._settled(name, rows)
         # To a keyed source, a row for a key that it has is an update, and needs none to take the old one back.
         changes = [row for row in rows if not (table.primary_key and row.change == "-U")]
-        as_given = streams_changes or (table.generic and all(row.change == "+I" for row in rows))
-        self._doubles[name].fill(changes if as_given else self._contents[name], self._contents[name])
+        self._doubles[name].fill(changes if streams_changes else self._contents[name], self._contents[name])
 
     def run(self) -> dict[Name, list[Row]]:
         """What each sink holds at the end."""
         for group in [[each] for each in self._inserts] if self._script.batch else [self._inserts]:
             with shown_at(group[0][0].statement, group[0][0].place, spans=False):
                 list(results.run(self._session, [operation for _, operation in group]).rows)
-            for name, step in {step.target: step for step, _ in group}.items():
+            for name, (step, operation) in {each[0].target: each for each in group}.items():
                 written, before = self._doubles[name].written(), self._contents.get(name, [])
-                if "OVERWRITE" in step.statement.words[:2]:
-                    partitions = {self._pick(name, row, self.tables[name].partition_keys) for row in written} | {"[]"}
-                    before = [
-                        r for r in before if self._pick(name, r, self.tables[name].partition_keys) not in partitions
-                    ]
+                if operation.isOverwrite():
+                    # The hints of the statement as it was typed may say how to overwrite.
+                    hints = {each.key: each.value for options in option_lists(step.statement) for each in options}
+                    table = replace(self.columns_of(name), options={**self.tables[name].options, **hints})
+                    before = left_by_overwrite(table, dict(operation.getStaticPartitions()), before, written, self.zone)
                 self._contents[name] = self._settled(name, [*before, *written])
                 self._doubles[name].fill(self._contents[name], self._contents[name])
         return {name: self._contents[name] for name in self.sinks}
 
-    def _prepared(self, step: ScriptStep, spellings: dict[Name, set[Name]]) -> Iterator[object]:
+    def _prepared(self, step: ScriptStep, spellings: dict[Name, set[Name]]) -> Iterator[Java]:
         if step.kind == "modify":
             message = f"A test can't run {step.statement.words[0]}, which the table's own connector carries out."
             raise error("test", message, "test the job's INSERTs in a job of their own.", step.statement.place())

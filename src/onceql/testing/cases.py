@@ -21,7 +21,12 @@ def _by_table(tables: Any) -> Any:
         for key, value in table.items():
             yield from pairs(f"{prefix}{key}.", value) if isinstance(value, dict) else [(prefix + key, value)]
 
-    return dict(pairs("", tables)) if isinstance(tables, dict) else tables
+    if not isinstance(tables, dict):
+        return tables
+    names = [name for name, _ in pairs("", tables)]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"`{twice[0]}` is there twice")
+    return dict(pairs("", tables))
 
 
 _Rows = Annotated[dict[str, str | list[dict[str, Any]]], BeforeValidator(_by_table)]  # a file's name, or the rows

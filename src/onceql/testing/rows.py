@@ -63,7 +63,12 @@ class RowReader:
             readers = {".csv": _csv, ".tsv": _csv, ".jsonl": _json, ".ndjson": _json, ".json": _json}
             if not (read := readers.get(posixpath.splitext(file)[1].lower())):
                 raise error("test", f"{written} is no .csv or .jsonl file.", "save it as one.", Place(self.case_file))
-            records = list(read(read_source(self.root, file, self.encoding)))
+            source = read_source(self.root, file, self.encoding)
+            if not source.text.strip(f"{_DELIMITERS} \n"):
+                raise error(
+                    "test", f"{written} is empty.", "write its rows, or [] in the place of its name.", Place(file)
+                )
+            records = list(read(source))
         return [_with_declared_names(record, table) for record in records]
 
     def _values(self, record: Record, table: Table, names: Sequence[str]) -> tuple[Any, ...]:
@@ -103,13 +108,17 @@ def _csv(source: Source) -> Iterator[Record]:
     """An empty cell is NULL. Column names hold no delimiter, so the header shows which one the file has."""
     text = re.sub(r'\A"?sep=."?(?=\n)', "", source.text)  # a note to Excel
     first = next((line for line in text.split("\n") if line.strip(f"{_DELIMITERS} ")), "")
-    lines = csv.reader(
-        io.StringIO(text), delimiter=max(_DELIMITERS, key=first.count), skipinitialspace=True, strict=True
-    )
+    lines = csv.reader(io.StringIO(text), delimiter=max(_DELIMITERS, key=first.count), strict=True)
+    last_filled = text.rstrip(f"{lines.dialect.delimiter} \n").count("\n") + 1
     header: list[str] = []
     try:
-        for cells in (cells for cells in lines if "".join(cells).strip()):
+        for cells in (cells or [""] for cells in lines):
             place = Place(source.file, lines.line_num)
+            if not "".join(cells).strip() and (not header or len(cells) == 1 < len(header)):
+                continue
+            if place.line > last_filled:
+                message = "This empty line may be a row of NULLs, or what an editor or a spreadsheet left at the end."
+                raise error("test", message, 'remove it, or write "" in its first cell if it is a row.', place)
             if not header:
                 header = cells
                 if twice := [name for name in header if name.strip() and header.count(name) > 1]:

@@ -20,7 +20,6 @@ from onceql.project.script import Script
 from onceql.testing.bench import Bench
 from onceql.testing.cases import Case, CaseFile, case_files
 from onceql.testing.rows import RowReader
-from onceql.testing.values import time_zone
 
 
 def run_tests(base: Environment, paths: Sequence[Path]) -> Iterator[Outcome]:
@@ -51,9 +50,8 @@ def _outcome(environment: Environment, check: Checked, jobs: dict[str, Script], 
         ]:
             raise OnceqlError(*(replace(each, fix="set it under `vars` in the test's file.") for each in unset))
         with Bench(check, job, environment.variables.secrets) as bench:
-            zone = time_zone(bench.settings["table.local-time-zone"])
             differences = _compared(
-                bench, case, RowReader(environment.root, environment.settings.encoding, file.file, zone)
+                bench, case, RowReader(environment.root, environment.settings.encoding, file.file, bench.zone)
             )
     hide = environment.variables.secrets.hide
     findings = [replace(each, message=hide(each.message), severity="error") for each in findings]
@@ -61,8 +59,11 @@ def _outcome(environment: Environment, check: Checked, jobs: dict[str, Script], 
 
 
 def _compared(bench: Bench, case: Case, rows: RowReader) -> tuple[RowDifference, ...]:
+    given: dict[Name, str] = {}
     for typed, written in case.given.items():
         name = _table_called(typed, list(bench.tables))
+        if given.setdefault(name, typed) != typed:
+            raise error("test", f"`{given[name]}` and `{typed}` are the same table.", "give all its rows in one place.")
         bench.give(name, rows.given(written, bench.columns_of(name)))
     sinks = {typed: _table_called(typed, list(bench.sinks)) for typed in case.expect}
     expected = {typed: rows.expected(case.expect[typed], bench.columns_of(name)) for typed, name in sinks.items()}

@@ -1,4 +1,4 @@
-"""A value as someone typed it, in the one form that a query would give it. What is ambiguous is refused."""
+"""A value as someone typed it, in the one form that is compared. What is ambiguous is refused."""
 
 import json
 import re
@@ -76,15 +76,26 @@ def _temporal(text: str, of: SqlType, zone: tzinfo) -> str:
         example = "13:45:00" if is_time else "2031-12-31" if of.root == "DATE" else "2031-12-31 13:45:00"
         raise ValueError(f"write it as {example}, since other forms mean different things in different places")
     moment = datetime(*(int(match[part] or 0) for part in ("year", "month", "day", "hour", "minute", "second")))  # type: ignore[arg-type]
-    if match["zone"]:
-        if "LOCAL" not in of.root:
-            raise ValueError("the type has no time zone, so leave that out")
-        moment = moment.replace(tzinfo=time_zone(match["zone"])).astimezone(zone).replace(tzinfo=None)
+    is_instant = "LOCAL" in of.root
+    if is_instant:
+        moment = _in_utc(moment, time_zone(match["zone"]) if match["zone"] else zone)
+    elif match["zone"]:
+        raise ValueError("the type has no time zone, so leave that out")
     digits, fraction = of.sizes[0] if of.sizes else 0, (match["fraction"] or "").rstrip("0")
     if len(fraction) > digits or (of.root == "DATE" and moment.time() != time()):
         raise ValueError("it is more precise than the type")
     whole = moment.date() if of.root == "DATE" else moment.time() if is_time else moment
-    return f"{whole}.{fraction:0<{digits}}" if digits else str(whole)
+    return (f"{whole}.{fraction:0<{digits}}" if digits else str(whole)) + "Z" * is_instant
+
+
+def _in_utc(local: datetime, zone: tzinfo) -> datetime:
+    offset, after_change = (local.replace(tzinfo=zone, fold=fold).utcoffset() for fold in (0, 1))
+    if offset != after_change:
+        raise ValueError(f"the clocks of {zone} change at that time, so end it with Z or an offset such as +01:00")
+    try:
+        return local - (offset or timedelta())
+    except OverflowError:
+        raise ValueError("it doesn't fit the type") from None
 
 
 def _nested(value: Any, of: SqlType, zone: tzinfo) -> Any:

@@ -10,7 +10,6 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.apache.flink.configuration.ConfigOption;
 import org.apache.flink.streaming.api.functions.sink.SinkFunction;
-import org.apache.flink.streaming.api.functions.source.SourceFunction;
 import org.apache.flink.table.connector.ChangelogMode;
 import org.apache.flink.table.connector.sink.DynamicTableSink;
 import org.apache.flink.table.connector.sink.SinkFunctionProvider;
@@ -75,15 +74,6 @@ public final class TableDouble implements DynamicTableSourceFactory, DynamicTabl
         public LookupRuntimeProvider getLookupRuntimeProvider(LookupContext context) {
             return LookupFunctionProvider.of(new Lookup(idOf(table), typeOf(table), context.getKeys()));
         }
-    }
-
-    private static final class Scan implements SourceFunction<RowData> {
-        private final String id;
-
-        Scan(String id) { this.id = id; }
-
-        @Override public void run(SourceContext<RowData> out) { CHANGES.get(id).forEach(out::collect); }
-        @Override public void cancel() {}
     }
 
     public static final class Lookup extends LookupFunction {
