@@ -8,6 +8,8 @@ import pytest
 from support import BLACKHOLE, DATAGEN, HIVE, PAIMON, PAIMON_ON_METASTORE, REPOSITORY, kafka
 
 from onceql import rules
+from onceql.project.lexer import lex_one
+from onceql.rules.stars import growing_stars
 
 TIMED = "id INT, v STRING, ts TIMESTAMP(3), WATERMARK FOR ts AS ts"
 TABLES = f"CREATE TABLE src ({TIMED}) {kafka('src')}; CREATE TABLE dst (id INT, v STRING) {BLACKHOLE};\n"
@@ -28,6 +30,7 @@ TWO_READERS = f"""{TABLES} CREATE TABLE cdc (id INT PRIMARY KEY NOT ENFORCED, v 
     'port' = '${{PORT}}', 'username' = 'u', 'password' = '${{PW}}', 'database-name' = 'd', 'table-name' = 't', 'server-id' = '7-8');
     INSERT INTO dst TABLE cdc; SET 'parallelism.default' = '2'; INSERT INTO dst SELECT * FROM cdc /*+ OPTIONS('server-id' = '8-9') */;"""
 HIVE_TABLE = HIVE + "CREATE TABLE t (i INT) WITH ('connector' = 'hive', 'auto-compaction' = 'true');"
+FILES = "CREATE TABLE t (i INT) WITH ('connector' = 'filesystem', 'path' = '/p', 'format' = 'csv', 'csv.field-delimeter' = ';');"
 
 # The rule, the broken project, the edit that mends it, a part of what is said, and onceql.toml.
 CASES = [
@@ -42,15 +45,25 @@ CASES = [
     ("unknown-option", HIVE_TABLE.replace("auto-", "auto_"), ("auto_", "auto-"), "`auto-compaction`", ""),
     ("unknown-option", TABLES.replace("'format'", "'properties.group_id' = 'g', 'format'"), ("group_id", "group.id"), "group.id", ""),
     ("option-value", PAIMON + "CREATE TABLE t (i INT) WITH ('write-buffer-size' = '5 zb');", ("zb", "mb"), "5 zb", ""),
+    ("unknown-option", FILES, ("meter", "miter"), "`csv.field-delimiter`", ""),
+    ("unknown-option", FILES.replace("field-delimeter", "header"), ("header", "quote-character"), "csv format", ""),
+    ("unknown-option", HIVE + FILES.replace("csv", "parquet").replace("field-delimeter", "compresion"), ("compresion", "compression"), "`parquet.compression`", ""),
+    ("option-value", TABLES.replace("'format'", "'topic' = 'other', 'format'"), ("other", "src"), "twice", ""),
+    ("shadowed-column", TABLES.replace("v STRING, ts", "v STRING, `localtime` TIME, ts") + "INSERT INTO dst SELECT id, CAST(localtime AS STRING) FROM src;", ("(localtime", "(`localtime`"), "`localtime`", ""),
+    ("shadowed-column", f"CREATE TEMPORARY TABLE t (pi INT) {DATAGEN}; CREATE TEMPORARY VIEW v AS SELECT * FROM t; SELECT pi FROM v;", ("SELECT pi", "SELECT v.pi"), "`pi`", ""),
+    ("shadowed-column", f"CREATE TABLE t (`current_date` DATE, d AS current_date) {DATAGEN};", ("AS current_date", "AS `current_date`"), "function", ""),
     ("option-value", HIVE_TABLE.replace("'true'", "'yes'"), ("yes", "true"), "yes", ""),
     ("option", TABLES.replace("'format'", "'json.ignore-parse-error' = 'false', 'format'"), ("error'", "errors'"), "ignore-parse-errors", ""),
     ("letter-case", HIVE_TABLE.replace("(i INT", "(userId INT"), ("userId", "user_id"), "userId", ""),
     ("letter-case", HIVE + f"CREATE TABLE t (i INT) {DATAGEN}; CREATE TABLE T (i INT) {DATAGEN};", (" T ", " u "), "same table", ""),
     ("letter-case", PAIMON_ON_METASTORE + "CREATE VIEW v AS SELECT 1 AS userId;", ("userId", "user_id"), "userId", ""),
     ("view-star", HIVE_TABLE + "CREATE VIEW v AS SELECT * FROM t;", ("*", "COUNT(*) * 2 AS n"), "list the columns", ""),
+    ("view-star", HIVE_TABLE + "CREATE VIEW v AS (SELECT * FROM t);", ("FROM t", "FROM (SELECT i FROM t)"), "list the columns", ""),
     ("no-start-offset", TABLES.replace("earliest-offset", "group-offsets', 'properties.group.id' = 'g") + COPY, ("'g'", "'g', 'properties.auto.offset.reset' = 'latest'"), "scan.startup.mode", ""),
     ("idle-partitions", TABLES + WINDOW, ("INSERT", IDLE + "INSERT"), "idle-timeout", ""),
     ("idle-partitions", TABLES + WINDOW, ("ts TIMESTAMP(3), WATERMARK FOR ts AS ts", "ts AS PROCTIME()"), "src", ""),
+    ("idle-partitions", TABLES.replace("'format'", "'scan.watermark.idle-timeout' = '0s', 'format'") + IDLE + WINDOW, ("0s", "9s"), "src", ""),
+    ("null-rowtime", PARSED.replace("P(v)", "P(FROM_UNIXTIME(id / 1000, 'yyyyMMdd'))") + COPY, (", 'yyyyMMdd'", ""), "TO_TIMESTAMP", ""),
     ("null-rowtime", PARSED + COPY, ("TO_TIMESTAMP(v)", "COALESCE(TO_TIMESTAMP(v), TIMESTAMP '1970-01-01 00:00:00.000')"), "TO_TIMESTAMP", ""),
     ("null-rowtime", TABLES.replace("'format'", "'json.ignore-parse-errors' = 'true', 'format'") + COPY, ("'true'", "'false'"), "ignore-parse-errors", ""),
     ("partition-time-zone", ZONED + PARTITIONED, ("'format' = 'csv'", IN_SHANGHAI), "Asia/Shanghai", ""),
@@ -163,7 +176,54 @@ def test_fix_mends_what_rules_find_in_the_files_that_it_is_given(project):
     assert [finding["file"] for finding in project.findings()] == ["b.sql"]
 
 
-@pytest.mark.parametrize("query", ["SELECT id, FROM src", "SELECT id FROM src WHERE", "SELECT id FROM src GROUP id"])
+def test_fix_makes_no_second_option_of_one_key(project):
+    sql = PAIMON + "CREATE TABLE t (i INT PRIMARY KEY NOT ENFORCED) WITH ('bucket' = '2', 'buckets' = '4');"
+    [finding] = project.write({"a.sql": sql}).findings()
+    assert (finding["rule"], finding["fixable"]) == ("unknown-option", False)
+
+
+def test_a_finding_about_the_plan_is_at_its_own_insert(project):
+    inserts = [
+        COPY,
+        WINDOW,
+        STAMPED.replace("\n", ""),
+        "INSERT INTO dst SELECT DISTINCT id, v FROM src; -- onceql: ignore unbounded-state",
+        "INSERT INTO dst SELECT DISTINCT id, UPPER(v) FROM src;",
+        PARTITIONED.removeprefix(IDLE).replace("\n", "").replace("'format' = 'csv'", IN_SHANGHAI),
+    ]
+    found = project.write({"a.sql": TABLES + "\n".join(inserts)}).findings()
+    assert sorted((each["line"], each["rule"]) for each in found) == [
+        *((3, "idle-partitions"), (4, "non-deterministic"), (6, "unbounded-state")),
+        *((7, "idle-partitions"), (7, "partition-time-zone")),
+    ]
+
+
+def test_a_star_counts_if_it_passes_on_the_columns_of_a_table():
+    growing = [
+        "(SELECT * FROM src)",
+        "SELECT ALL * FROM src",
+        "WITH w AS (SELECT * FROM src) SELECT * FROM w",
+        "SELECT s.* FROM (SELECT id FROM src) q JOIN src s ON q.id = s.id",
+        "SELECT id, v FROM src UNION ALL (SELECT * FROM (SELECT * FROM dst))",
+        "SELECT * FROM TABLE(TUMBLE(TABLE src, DESCRIPTOR(ts), INTERVAL '1' HOUR))",
+    ]
+    fixed = [
+        "WITH w AS (SELECT id FROM src), u (n) AS (VALUES (1)) SELECT * FROM w, u",
+        "SELECT * FROM (SELECT id FROM src)",
+        "SELECT q.* FROM (SELECT id FROM src) q JOIN src s ON q.id = s.id",
+        "SELECT id * 2 AS n FROM (SELECT * FROM src) WHERE EXISTS (SELECT * FROM dst)",
+        "WITH w AS (SELECT ts FROM src) SELECT * FROM TABLE(TUMBLE(TABLE w, DESCRIPTOR(ts), INTERVAL '1' HOUR))",
+    ]
+    assert [query for query in growing + fixed if growing_stars(lex_one(query), 0)] == growing
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        *("SELECT id, FROM src", "SELECT id FROM src WHERE", "SELECT id FROM src GROUP id"),
+        *("SELECT 1 FROM src OUTER JOIN dst ON TRUE", "SELECT id FROM src CROSS", "SELECT id FROM (TABLE src) EXCEPT"),
+    ],
+)
 def test_another_slip_is_not_taken_for_a_reserved_word(project, query):
     [finding] = project.write({"a.sql": TABLES + query}).findings()
     assert (finding["rule"], finding["fixable"]) == ("syntax", False)

@@ -17,8 +17,17 @@ _VOLATILE = re.compile(
 
 
 def advice_on(session: Session, inserts: Sequence[Java], job: Job) -> tuple[str, ...]:
+    """A text for each INSERT, which may be empty. There is none at all for a sound job."""
     plan = json.dumps(job.plan)
     if not (_VOLATILE.search(plan) and (_UPDATES.search(plan) or any(use.updates for use in job.uses))):
         return ()
+    if not (together := _warnings(session, inserts)):
+        return ()
+    # The planner doesn't say which INSERT it means.
+    apart = tuple(_warnings(session, [each]) for each in inserts) if len(inserts) > 1 else ()
+    return apart if any(apart) else (together,)
+
+
+def _warnings(session: Session, inserts: Sequence[Java]) -> str:
     text = session.explain(inserts, "PLAN_ADVICE").partition("== Optimized Execution Plan")[0]
-    return tuple(dict.fromkeys(re.findall(r"(?m)^advice\[\d+]: \[WARNING] (.*)", text)))
+    return " ".join(dict.fromkeys(re.findall(r"(?m)^advice\[\d+]: \[WARNING] (.*)", text)))

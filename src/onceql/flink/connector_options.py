@@ -1,8 +1,9 @@
 """The options of the connectors that take any key without a word, read from their own classes."""
 
+from contextlib import suppress
 from functools import cache
 
-from onceql.flink.errors import flink_errors
+from onceql.flink.errors import FlinkError, flink_errors
 from onceql.flink.jvm import Java, java
 
 _CLASSES = {
@@ -24,6 +25,25 @@ PAIMON_FIELD_OPTIONS = (
     *("sequence-group", "default-value", "stats-mode"),
 )
 LENIENT = (*_CLASSES, "kafka")
+_FORMAT_FACTORIES = (
+    *("table.factories.DeserializationFormatFactory", "table.factories.SerializationFormatFactory"),
+    *(
+        "connector.file.table.factories.BulkReaderFormatFactory",
+        "connector.file.table.factories.BulkWriterFormatFactory",
+    ),
+)
+# These hand any key on to a library of their own, whose usual ones are listed.
+OPEN_FORMATS = {
+    "parquet": (
+        *("compression", "block.size", "page.size", "dictionary.page.size", "enable.dictionary", "validation"),
+        *("writer.version", "writer.max-padding", "utc-timezone", "batch-size", "timestamp.time.unit"),
+        "write.int64.timestamp",
+    ),
+    "orc": (
+        *("compress", "compress.size", "stripe.size", "block.size", "row.index.stride", "create.index"),
+        *("bloom.filter.columns", "bloom.filter.fpp", "compression.strategy", "encoding.strategy", "write.format"),
+    ),
+}
 
 
 @cache
@@ -32,6 +52,17 @@ def known_options(connector: str) -> frozenset[str]:
     for client in _KAFKA_CLIENTS if connector == "kafka" else ():
         keys |= {f"properties.{name}" for name in java(f"org.apache.kafka.clients.{client}").configNames()}
     return frozenset(keys)
+
+
+def format_options(name: str) -> frozenset[str]:
+    """Empty for a format that is not among our jars."""
+    keys = set(OPEN_FORMATS.get(name, ()))
+    factories = java("org.apache.flink.table.factories.FactoryUtil")
+    for kind in _FORMAT_FACTORIES:
+        with suppress(FlinkError), flink_errors():
+            found = factories.discoverFactory(factories.class_.getClassLoader(), java(f"org.apache.flink.{kind}"), name)
+            keys.update(*map(_keys_of, (*found.requiredOptions(), *found.optionalOptions())))
+    return frozenset(f"{name}.{key}" for key in keys)
 
 
 def validate_option(connector: str, key: str, value: str) -> None:
@@ -49,8 +80,8 @@ def _options(connector: str) -> dict[str, Java]:
         for field in java(f"org.apache.{name}").class_.getFields()
         if field.getType().getSimpleName() == "ConfigOption"
     )
-    return {
-        str(key): option
-        for option in options
-        for key in (option.key(), *(older.getKey() for older in option.fallbackKeys()))
-    }
+    return {key: option for option in options for key in _keys_of(option)}
+
+
+def _keys_of(option: Java) -> list[str]:
+    return [str(key) for key in (option.key(), *(older.getKey() for older in option.fallbackKeys()))]

@@ -19,6 +19,7 @@ from onceql.rules import (
     placement,
     qualified_names,
     required_comment,
+    shadowed_column,
     shared_identity,
     unbounded_state,
     unknown_option,
@@ -32,7 +33,7 @@ from onceql.rules.subject import Subject
 _FATAL = (checkpoints_off, paimon_materializer, shared_identity)
 _ADVISORY = (
     *(unknown_setting, idle_setting, unknown_option, option_value),
-    *(letter_case, view_star),
+    *(letter_case, view_star, shadowed_column),
     *(no_start_offset, idle_partitions, null_rowtime, partition_time_zone),
     *(unbounded_state, non_deterministic, crossed_columns),
     *(jar_clash, jar_changed),

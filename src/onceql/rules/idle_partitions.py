@@ -13,8 +13,7 @@ _WAITING = ("window", "interval join", "temporal", "over aggregate", "MATCH_RECO
 
 def check(subject: Subject) -> Iterator[Finding]:
     for flow in subject.dataflows:
-        if seconds(flow.job.settings.get("table.exec.source.idle-timeout", "0")):
-            continue
+        of_job = flow.job.settings.get("table.exec.source.idle-timeout", "0")  # a table's own wins, even if it is zero
         stalls = (
             (operator, table)
             for operator in flow.operators.values()
@@ -22,11 +21,13 @@ def check(subject: Subject) -> Iterator[Finding]:
             for table in flow.sources_of(operator)
             if table.connector.endswith("kafka")
             and table.watermark
-            and "scan.watermark.idle-timeout" not in table.options
+            and not seconds(table.options.get("scan.watermark.idle-timeout", of_job))
         )
         for operator, table in list(stalls)[:1]:
             message = f"While any partition of {table.name.object} gets no rows, {operator.title} puts out nothing."
             fix = "SET 'table.exec.source.idle-timeout' = '1 min', or give the table a 'scan.watermark.idle-timeout'."
+            if "scan.watermark.idle-timeout" in table.options:
+                fix = "raise the table's 'scan.watermark.idle-timeout': zero turns it off."
             yield Finding("idle-partitions", message, fix, flow.place, "warning")
 
 

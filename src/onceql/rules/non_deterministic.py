@@ -13,6 +13,9 @@ _FIX = (
 
 def check(subject: Subject) -> Iterator[Finding]:
     for job in subject.resolution.jobs:
-        for advice in subject.resolution.advice.get(job.name, ()):
-            message = f"Old rows may never be taken back. Flink says: {advice}"
-            yield Finding("non-deterministic", message, _FIX, subject.resolution.place_of(job), "warning")
+        for place, advice in zip(
+            subject.inserts_of(job).values(), subject.resolution.advice.get(job.name, ()), strict=False
+        ):
+            if advice:
+                message = f"Old rows may never be taken back. Flink says: {advice}"
+                yield Finding("non-deterministic", message, _FIX, place, "warning")

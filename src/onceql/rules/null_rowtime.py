@@ -2,12 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from onceql.model.findings import Finding
 from onceql.model.objects import Table
+from onceql.project.lexer import lex_one
+from onceql.project.statement import Statement
 from onceql.rules.subject import Subject
 
-_PARSES = re.compile(r"\b(TO_TIMESTAMP|TRY_CAST|JSON_VALUE|REGEXP_EXTRACT|SPLIT_INDEX|NULLIF)`?\(", re.IGNORECASE)
+_PARSERS = ("TO_TIMESTAMP", "TRY_CAST", "JSON_VALUE", "REGEXP_EXTRACT", "SPLIT_INDEX", "NULLIF")
+_PRINTERS = ("FROM_UNIXTIME", "DATE_FORMAT")
+_READ_BY_DEFAULT = re.compile(r"'yyyy-MM-dd( HH:mm:ss(\.S+)?)?'")
 
 
 def check(subject: Subject) -> Iterator[Finding]:
@@ -30,9 +35,33 @@ def _why_null(table: Table, name: str) -> str | None:
         or re.search(r"(?i)COALESCE|IFNULL", expression)
     ):
         return None
-    if parser := _PARSES.search(expression):
-        return f"whenever {parser[1]} can't read its text"
+    if expression and (parser := next(_fallible_calls(lex_one(expression)), None)):
+        return f"whenever {parser} can't read its text"
     lenient = (
         key for key, value in table.options.items() if key.endswith(".ignore-parse-errors") and value.lower() == "true"
     )
     return next((f"in a row that `{key}` lets through" for key in lenient), None)
+
+
+def _fallible_calls(expression: Statement) -> Iterator[str]:
+    for at, word in enumerate(expression.words):
+        name = word.strip("`")
+        if name in _PARSERS and expression.has("(", at + 1):
+            arguments = _arguments(expression, at)
+            if not (name == "TO_TIMESTAMP" and _is_printed_as(*arguments)):
+                yield name
+
+
+def _is_printed_as(text: Statement, pattern: Statement | None = None) -> bool:
+    """Text that was just made from a time, in the same pattern, can always be read."""
+    if text.words[0].strip("`") not in _PRINTERS or [word for _, word in text.top_level()][1:] != ["(", ")"]:
+        return False
+    printed = next((each.sql.strip() for each in _arguments(text, 0)[1:]), "'yyyy-MM-dd HH:mm:ss'")
+    return printed == pattern.sql.strip() if pattern else bool(_READ_BY_DEFAULT.fullmatch(printed))
+
+
+def _arguments(expression: Statement, call: int) -> list[Statement]:
+    rest = expression.of(expression.tokens[call + 1 :])
+    inside = rest.of(rest.tokens[1 : next(at for at, word in rest.top_level() if word == ")")])
+    cuts = [-1, *(at for at, word in inside.top_level() if word == ","), len(inside.tokens)]
+    return [inside.of(inside.tokens[start + 1 : end]) for start, end in pairwise(cuts)]

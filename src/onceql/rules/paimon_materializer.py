@@ -15,8 +15,8 @@ def check(subject: Subject) -> Iterator[Finding]:
     for job in subject.resolution.jobs:
         materializing = {node["id"] for node in job.plan["nodes"] if node.get("requireUpsertMaterialize")}
         for use in job.uses:
-            if use.node in materializing and use.table.connector in ("", "paimon"):
+            if use.writes and use.node in materializing and use.table.connector in ("", "paimon"):
                 message = (
                     f"Updates reach {use.table.name} under another key than its own, and Paimon won't reorder them."
                 )
-                yield Finding("paimon-materializer", message, _FIX, subject.resolution.place_of(job))
+                yield Finding("paimon-materializer", message, _FIX, subject.inserts_of(job)[use.node])

@@ -22,7 +22,7 @@ def check(subject: Subject) -> Iterator[Finding]:
             times = [c.type for t in sources for c in t.columns if t.watermark and c.name == t.watermark.column]
             if len(times) < len(sources):
                 message = (
-                    f"{name} commits a partition by the watermark, and a source of this job has none. No row will show."
+                    f"{name} commits a partition by the watermark, and one of its sources has none. No row will show."
                 )
                 fix = "declare a WATERMARK on each source, or set 'sink.partition-commit.trigger' = 'process-time'."
             elif not any("LOCAL TIME ZONE" in each for each in times):

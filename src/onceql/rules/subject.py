@@ -21,23 +21,28 @@ from onceql.project.statement import Statement
 
 @dataclass(frozen=True)
 class Dataflow:
-    """A streaming job as the operators that hold state."""
+    """One INSERT of a streaming job, as the operators that hold state."""
 
     job: Job
-    place: Place | None
+    place: Place
     operators: dict[str, Stateful]  # by label
 
     def sources_of(self, operator: Stateful) -> list[Table]:
-        seen, waiting = set(), [operator]
-        while waiting:
-            if (each := waiting.pop()).label not in seen:
-                seen.add(each.label)
-                waiting += (self.operators[origin] for stream in each.inputs for origin in stream.origins)
-        nodes = {self.operators[label].nodes[0] for label in seen}
+        nodes = {each.nodes[0] for each in _up_to(operator, self.operators).values()}
         return [use.table for use in self.job.uses if use.node in nodes and not use.writes]
 
     def table_of(self, end: Stateful) -> Table:
         return next(use.table for use in self.job.uses if use.node == end.nodes[0])
+
+
+def _up_to(last: Stateful, operators: dict[str, Stateful]) -> dict[str, Stateful]:
+    """It, and all that feed it."""
+    seen, waiting = set(), [last]
+    while waiting:
+        if (each := waiting.pop()).label not in seen:
+            seen.add(each.label)
+            waiting += (operators[origin] for stream in each.inputs for origin in stream.origins)
+    return {label: each for label, each in operators.items() if label in seen}
 
 
 @dataclass(frozen=True)
@@ -48,11 +53,18 @@ class Subject:
 
     @cached_property
     def dataflows(self) -> list[Dataflow]:
-        def operators(job: Job) -> dict[str, Stateful]:
+        flows = []
+        for job in self.resolution.jobs:
             reader = PlanReader(job, self.resolution.definitions, lambda each: str(each.nodes))
-            return {each.label: each for each in reader.operators}
+            operators, places = {each.label: each for each in reader.operators}, self.inserts_of(job)
+            sinks = (each for each in reader.operators if each.kind == "sink")
+            flows += [Dataflow(job, places[sink.nodes[0]], _up_to(sink, operators)) for sink in sinks]
+        return flows
 
-        return [Dataflow(job, self.resolution.place_of(job), operators(job)) for job in self.resolution.jobs]
+    def inserts_of(self, job: Job) -> dict[int, Place]:
+        """By the node of its sink. A plan lists those in the order of the file."""
+        sinks = sorted(use.node for use in job.uses if use.writes)
+        return {node: step.place for node, step in zip(sinks, self._jobs[job.name].writes, strict=False)}
 
     @cached_property
     def declarations(self) -> dict[Key, Declaration]:
@@ -72,26 +84,25 @@ class Subject:
     def place_in(self, job: Job, use: TableUse, word: str = "") -> Place | None:
         """Where the table is declared: at a word of its CREATE if that has it, and else at its name."""
         script = self._jobs[job.name]
-        create = self._create_of(use.table.name, script)
+        create = self.create_of(use.table.name, script)
         if create and word in create.statement.words:
             return create.statement.place(create.statement.words.index(word))
         declared = None if use.temporary else self.resolution.place_of(use.table)
         return declared or (create.statement.place() if create else None)
 
     @property
-    def options(self) -> Iterator[tuple[str, Statement, Option]]:
-        """Each option of each WITH clause and hint, after the connector that it is meant for."""
+    def option_lists(self) -> Iterator[tuple[str, Statement, list[Option]]]:
+        """Each WITH clause and hint, after the connector that it is meant for."""
         for script in self.project.scripts:
             for each in (each for each in (*script.objects, *script.steps) if not each.statement.broken):
                 for options in option_lists(each.statement):
-                    connector = self._connector_for(options, each, script)
-                    yield from ((connector, each.statement, option) for option in options)
+                    yield self._connector_for(options, each, script), each.statement, options
 
     @cached_property
     def _jobs(self) -> dict[str, Script]:
         return {script.job_name: script for script in self.project.jobs}
 
-    def _create_of(self, name: Name, script: Script) -> Scoped | None:
+    def create_of(self, name: Name, script: Script) -> Scoped | None:
         declaration = self.declarations.get(("table", name))
         temporary = (step for step in reversed(script.steps) if step.defines == name and step.statement.has("CREATE"))
         return next(temporary, declaration.first if declaration else None)
@@ -110,7 +121,7 @@ class Subject:
         name = [getattr(scoped, "name", None), *hinted][-1]
         if name is None or not name.object:
             return ""
-        create = self._create_of(name, script)
+        create = self.create_of(name, script)
         own = as_dict(next(option_lists(create.statement), [])) if create and not create.statement.broken else {}
         catalog = self.project.start.catalogs.get(name.catalog)
         return own.get("connector") or ("paimon" if catalog and catalog.type == "paimon" else "")

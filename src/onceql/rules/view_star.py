@@ -6,6 +6,7 @@ from onceql.model.findings import Finding
 from onceql.model.names import identifier
 from onceql.model.objects import Table, View
 from onceql.project.syntax import query_start
+from onceql.rules.stars import growing_stars
 from onceql.rules.subject import Subject
 
 
@@ -14,16 +15,13 @@ def check(subject: Subject) -> Iterator[Finding]:
     for view in filter(definitions.is_stored, definitions.views):
         create = subject.declarations["table", view.name].first
         statement = create.statement
-        stars = [
-            at
-            for at, word in statement.top_level()
-            if word == "*" and statement.words[at - 1] in ("SELECT", "DISTINCT", ",", ".")
-        ]
-        if not stars:
+        start = query_start(statement) or 0
+        if not (stars := growing_stars(statement, start)):
             continue
         at = stars[0]
         renamed = statement.has("(", create.ddl.name_end)
-        alone = len(stars) == 1 and statement.has("SELECT * FROM", at - 1) and at - 1 == query_start(statement)
+        first = set(statement.words[start:at]) <= {"(", "SELECT", "ALL", "DISTINCT"}
+        alone = len(stars) == 1 and first and statement.has("* FROM", at)
         source = [definitions.by_key.get(("table", name)) for name in create.references]
         plain = alone and not renamed and len(source) == 1 and _names(source[0]) == _names(view)
         patches = statement.patch(at, at + 1, ", ".join(map(identifier, _names(view)))) if plain else ()
