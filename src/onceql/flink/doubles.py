@@ -51,6 +51,11 @@ def load_doubles(jars: JarCache) -> None:
     load([own_jar("doubles", jars)])
 
 
+def overwritten_partition(insert: Java) -> Options | None:
+    """The PARTITION clause of an INSERT OVERWRITE, which may be empty."""
+    return dict(insert.getStaticPartitions()) if insert.isOverwrite() else None
+
+
 class Double:
     def __init__(self, session: Session, table: Table, names: Sequence[Name], updates: bool, written: bool) -> None:
         """It hides the table under each of `names`."""

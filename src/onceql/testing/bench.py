@@ -9,9 +9,8 @@ from tempfile import TemporaryDirectory
 from onceql.deploy.checking import Checked
 from onceql.flink import results
 from onceql.flink.definitions import declared_by
-from onceql.flink.doubles import Double, in_process
+from onceql.flink.doubles import Double, in_process, overwritten_partition
 from onceql.flink.errors import shown_at
-from onceql.flink.jvm import Java
 from onceql.flink.settings import with_current_keys
 from onceql.model.findings import error
 from onceql.model.names import Name
@@ -69,16 +68,16 @@ class Bench(ExitStack):
                 list(results.run(self._session, [operation for _, operation in group]).rows)
             for name, (step, operation) in {each[0].target: each for each in group}.items():
                 written, before = self._doubles[name].written(), self._contents.get(name, [])
-                if operation.isOverwrite():
+                if (static := overwritten_partition(operation)) is not None:
                     # The hints of the statement as it was typed may say how to overwrite.
                     hints = {each.key: each.value for options in option_lists(step.statement) for each in options}
                     table = replace(self.columns_of(name), options={**self.tables[name].options, **hints})
-                    before = left_by_overwrite(table, dict(operation.getStaticPartitions()), before, written, self.zone)
+                    before = left_by_overwrite(table, static, before, written, self.zone)
                 self._contents[name] = self._settled(name, [*before, *written])
                 self._doubles[name].fill(self._contents[name], self._contents[name])
         return {name: self._contents[name] for name in self.sinks}
 
-    def _prepared(self, step: ScriptStep, spellings: dict[Name, set[Name]]) -> Iterator[Java]:
+    def _prepared(self, step: ScriptStep, spellings: dict[Name, set[Name]]) -> Iterator[object]:
         if step.kind == "modify":
             message = f"A test can't run {step.statement.words[0]}, which the table's own connector carries out."
             raise error("test", message, "test the job's INSERTs in a job of their own.", step.statement.place())
