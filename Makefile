@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-fast lint
+.PHONY: install demo test test-fast lint bench
 
 install: .venv/installed
 
@@ -14,6 +14,9 @@ test: install
 # These start no server.
 test-fast: install
 	$(BIN)/pytest tests/fast tests/offline
+
+bench: install
+	$(BIN)/python -m bench
 
 lint: install
 	$(BIN)/ruff check .

@@ -191,7 +191,7 @@ class Workspace:
         with self._environment() as environment:
             foreign = find_foreign_job(environment, name, Foreign(flink_id, savepoint))
         adopted = partial(with_job_adopted, name=name, foreign=foreign)
-        return self._deploy(partial(goals.project_files, only=[name]), f"adopt {name}", consent, adopted)
+        return self._deploy(partial(goals.adopted_job, name=name), f"adopt {name}", consent, adopted)
 
     def release(self, names: Collection[str], from_owner: str | None = None) -> None:
         """Leave tables and views where they are, for another project to adopt."""

@@ -3,7 +3,7 @@
 import os
 import re
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
@@ -17,8 +17,9 @@ from onceql.catalogs.jdbc import JdbcStandIn
 from onceql.catalogs.site_files import write_site_file
 from onceql.flink.errors import flink_errors
 from onceql.flink.jvm import java
+from onceql.flink.session import Session
 from onceql.model.endpoints import ENDPOINTS, METASTORE_KEYS, is_access_option, metastore_of
-from onceql.model.objects import Catalog, Definition, Options
+from onceql.model.objects import Catalog, Database, Definition, Key, Options, key_for
 from onceql.model.plan import Held
 from onceql.model.secrets import Secrets
 
@@ -34,7 +35,26 @@ class StandIn(Connection):
         self._folder, self._port = folder, 1_000_000 + uuid.uuid4().int % 1_000_000
         self._substitutes: dict[str, str] = {}
         self._metastores: dict[str, Options] = {}
+        self._promised: dict[Key, Definition] = {}
         super().__init__(root, self._offline, Secrets())
+
+    def promise(self, definition: Definition) -> None:
+        """One that is known to be sound is created only when something needs it."""
+        self._promised[key_for(definition)] = definition
+
+    def fulfil(self, relations: Collection[Key] = ()) -> None:
+        """These tables and views, and all else that was promised."""
+        for key in [each for each in self._promised if each[0] != "table" or each in relations]:
+            definition = self._promised.pop(key)
+            if isinstance(definition, Catalog):
+                self.open(definition)
+            elif not (isinstance(definition, Database) and self.read(definition)):
+                self.create(definition)
+
+    def session(self, settings: Options | None = None) -> Session:
+        session = super().session(settings)
+        session.promised = self._promised.keys()
+        return session
 
     def _opened(self, catalog: Catalog) -> OpenCatalog:
         return self.kinds[catalog.type](catalog)

@@ -45,14 +45,24 @@ def check(
     paths: Annotated[list[Path] | None, Argument(help="Report only on these files and folders.")] = None,
     fix: Annotated[bool, Option("--fix", help="Apply the fixes that take no judgement.")] = False,
     output: Annotated[CheckFormat, Option("--format")] = CheckFormat.TEXT,
+    watch: Annotated[bool, Option("--watch", help="Check again at each save, until Ctrl-C.")] = False,
     json: Json = False,
     debug: Debug = False,
 ) -> None:
     """Find all that can be known offline."""
     with invoked(context, json or output == CheckFormat.JSON, debug) as invocation:
-        annotated = output in (CheckFormat.SARIF, CheckFormat.GITHUB)
+        wanted, annotated = (
+            [invocation.folder / path for path in paths or ()],
+            output in (CheckFormat.SARIF, CheckFormat.GITHUB),
+        )
+        if watch and (fix or annotated or invocation.json):
+            raise typer.BadParameter("it goes with neither --fix, --json nor --format.", param_hint="--watch")
+        if watch:
+            from onceql.cli.watch import check_at_each_save
+
+            return check_at_each_save(invocation, wanted)
         try:
-            report = invocation.workspace().check([invocation.folder / path for path in paths or ()], fix)
+            report = invocation.workspace().check(wanted, fix)
         except OnceqlError as failure:
             if not annotated:
                 raise

@@ -71,7 +71,10 @@ def plan(planned: Plan) -> Iterator[Text]:
         yield from _entry(change.action, heading, change.hazards, (*change.details, *_touched(change.touches)))
     for job in planned.jobs:
         yield from _entry(
-            job.verdict, f"job      {job.name:<{width}}  {job.verdict}", job.hazards, (*job.reasons, *_way_ahead(job))
+            job.verdict,
+            f"job      {job.name:<{width}}  {job.verdict}",
+            job.hazards,
+            (*job.reasons, *(f"tuned    {each}" for each in job.tuned if job.verdict != "unchanged"), *_way_ahead(job)),
         )
     if planned.changes_nothing:
         yield text("No changes.")

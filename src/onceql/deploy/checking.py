@@ -10,6 +10,7 @@ from onceql.catalogs.stand_in import StandIn, stand_in
 from onceql.deploy.discovery import DISCOVERED, as_not_yet_locked, live_project, locked_project
 from onceql.deploy.environment import Environment
 from onceql.flink.scripts import declarations_sql, job_sql
+from onceql.flink.session import has_stale_jars
 from onceql.flink.settings import with_current_keys
 from onceql.jars.project_jars import ProjectJars
 from onceql.model.findings import Finding, OnceqlError, collected, errors_in, located
@@ -21,7 +22,9 @@ from onceql.plan.identity import with_ids_of
 from onceql.project.loader import Project, load_as_is
 from onceql.project.options import as_dict, option_lists
 from onceql.project.script import Script
-from onceql.resolve.resolution import resolve
+from onceql.resolve.fingerprints import digest, this_installation
+from onceql.resolve.memory import Memory
+from onceql.resolve.resolution import resolve, surroundings_of
 from onceql.rules.subject import Subject
 
 
@@ -60,7 +63,10 @@ class Checked:
 
 
 @contextmanager
-def checked(environment: Environment, project: Project | None = None, advice: bool = True) -> Iterator[Checked]:
+def checked(
+    environment: Environment, project: Project | None = None, advice: bool = True, remembering: bool = False
+) -> Iterator[Checked]:
+    """With `remembering`, only what has changed since the last time is planned, and is in the stand-in."""
     project = project or live_project(environment)
     classpath = environment.load_jars(project.option_lists, stand_in=True)
     jars = environment.own_jars
@@ -68,7 +74,9 @@ def checked(environment: Environment, project: Project | None = None, advice: bo
         jars = ProjectJars(project.root, project.settings.jars_in(environment.name), environment.jars)
     with stand_in(project.root) as catalogs:
         with environment.progress.step("Checking with Flink's planner"):
-            resolution = resolve(project, catalogs, environment.job_defaults(jars.lock), jars)
+            memory = _memory(environment, "plans") if remembering else Memory()
+            resolution = resolve(project, catalogs, environment.job_defaults(jars.lock), jars, memory)
+            memory.save()
             found = set(rules.findings_in(Subject(project, resolution, jars), advice))
         findings = sorted(found, key=lambda each: (each.place is not None, each.place or 0, each.message))
         yield Checked(project, resolution, findings, catalogs, classpath)
@@ -97,7 +105,32 @@ def checked_goal(environment: Environment, goal: Goal) -> Iterator[Checked]:
 
 
 def report_on(environment: Environment, paths: Sequence[Path]) -> CheckReport:
-    with checked(environment, locked_project(environment)) as check:
+    """It starts no JVM if nothing has changed."""
+    project, memory = locked_project(environment), _memory(environment, "report")
+    fingerprint = digest(
+        this_installation(),
+        surroundings_of(project, environment.job_defaults(), environment.own_jars),
+        [(file, source.text) for file, source in project.sources.items()],
+        [each.sql for each in project.statements],  # with their variables filled in
+        [(key, each.value) for script in project.scripts for key, each in script.settings],
+        (project.settings, project.start.options, project.findings, paths),
+    )
+    if not (report := memory.recall(fingerprint, CheckReport)):
+        report = _report(environment, project, paths)
+        if not any(each.rule == "literal-secret" for each in project.findings):
+            memory.remember(fingerprint, report)
+            memory.save()
+    return report
+
+
+def _memory(environment: Environment, kind: str) -> Memory:
+    """In the user's cache: `check` writes nothing to a project."""
+    file = environment.jars.folder.with_name("checks") / digest(environment.root, environment.name, kind)
+    return Memory(None if has_stale_jars() else file)
+
+
+def _report(environment: Environment, project: Project, paths: Sequence[Path]) -> CheckReport:
+    with checked(environment, project, remembering=True) as check:
         kinds = [declaration.kind for declaration in check.project.declarations]
         findings = check.findings_about(paths) if paths else check.findings
         if DISCOVERED not in check.project.sources:

@@ -98,13 +98,9 @@ def _about_jobs(environment: Environment) -> Iterator[Finding]:
     ours = {each.flink_id for each in deployments.values()}
     for cluster in environment.target.clusters():
         for other in (each for each in cluster.jobs() if each.state == "RUNNING" and each.id not in ours):
-            commits = re.search(r"Committer|StreamingFileWriter", str(cluster.plan_of(other.id)))
-            if (
-                commits
-                and (found := cluster.job(other.id))
-                and not found.checkpoints_on
-                and "batch" not in str(cluster.plan_of(other.id).get("type")).lower()
-            ):
+            plan = cluster.plan_of(other.id)
+            commits = plan.get("type") != "BATCH" and re.search(r"Committer|StreamingFileWriter", str(plan))
+            if commits and not cluster.takes_checkpoints(other.id):
                 message = f"Someone else's job {other.name} ({other.id}) takes no checkpoints, so its rows never show."
                 yield Finding(
                     "no-checkpoints", message, f"start it again with `{CHECKPOINT_INTERVAL}` set.", severity="warning"

@@ -20,6 +20,7 @@ from onceql.flink import settings as flink_settings
 from onceql.flink.cluster import Cluster
 from onceql.flink.errands import cluster_jar
 from onceql.flink.session import Session, load_connectors
+from onceql.flink.tuning import SWITCH
 from onceql.gravitino.client import ClientCredentials, Metalake
 from onceql.gravitino.properties import as_catalog, is_usable
 from onceql.jars.bundles import HIVE_FORMATS, bundles_for
@@ -53,6 +54,7 @@ class Environment:
         self.folder = root / ".onceql" / name
         self.own = self.settings.environment(name)
         self._catalog_store: CatalogStore | None = None
+        self.tunes = True
         self.shares_store = self.own.state is not None
         self.named_owner = self.settings.name and f"{self.settings.name}/{name}"
         self.target: Target = (
@@ -136,7 +138,8 @@ class Environment:
         return tenancy
 
     def job_defaults(self, lock: Lock | None = None) -> Options:
-        return flink_settings.job_defaults(self.target.checkpoint_interval, (lock or self.own_jars.lock).tuning)
+        defaults = flink_settings.job_defaults(self.target.checkpoint_interval, (lock or self.own_jars.lock).tuning)
+        return defaults if self.tunes else {**defaults, SWITCH: "off"}
 
     def secret_hashes(self, job: Job) -> dict[str, str]:
         """Slow to compute, so that whoever reads the store can't try passwords against them in bulk."""

@@ -1,7 +1,7 @@
 """What an apply can head for: the project's files or an older snapshot, whole or in part, or a dropped table."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
 from onceql.deploy.baseline import recorded_baseline, trash_of
@@ -17,7 +17,7 @@ from onceql.plan.selection import Selection, match_name
 
 @contextmanager
 def project_files(environment: Environment, only: Collection[str]) -> Iterator[Checked]:
-    with checked(environment) as check:
+    with checked(environment, remembering=True) as check:
         if not only:
             yield check
             return
@@ -33,6 +33,12 @@ def project_files(environment: Environment, only: Collection[str]) -> Iterator[C
         _require_sound_files(check, Selection(wanted, Goal()), only)
     with _part_of(environment, wanted, only, may_drop=not errors_in(check.findings)) as part:
         yield part
+
+
+def adopted_job(environment: Environment, name: str) -> AbstractContextManager[Checked]:
+    """Untuned, as Flink's own client runs it. The next apply tunes it."""
+    environment.tunes = False
+    return project_files(environment, [name])
 
 
 @contextmanager

@@ -11,10 +11,13 @@ from onceql.deploy.environment import Environment
 from onceql.deploy.fitting import Fitting
 from onceql.deploy.positions import skipped_by
 from onceql.flink.cluster import Cluster
+from onceql.flink.compiler import own_jar
 from onceql.flink.errors import FlinkError
 from onceql.flink.planner import CompiledJob
 from onceql.flink.rewriting import Rewrite
+from onceql.flink.session import load_connectors
 from onceql.flink.settings import CHECKPOINT_FOLDER, JOB_ID, STATE_BACKEND
+from onceql.flink.tuning import SKIP_FIELDS, with_fields_skipped
 from onceql.model.carry import Carried, Carry
 from onceql.model.endpoints import Redirect
 from onceql.model.findings import OnceqlError, error
@@ -64,7 +67,9 @@ class Launch:
         session = environment.session(connection, settings, self._jar_files(), self.cluster)
         for old_name, query in self._fitting.renamed_sources():
             session.disguise(old_name, query)
-        connection.pin(session, definitions, self.job.script, self._adjust)
+        if SKIP_FIELDS in self.job.settings:
+            load_connectors([own_jar("skipping", environment.jars)])
+        connection.pin(session, with_fields_skipped(self.job, definitions), self.job.script, self._adjust)
         start, inserts = environment.start_context(definitions), []
         for step in (self._fitting.fitted(replayed(each, start)) for each in self.job.script):
             step = replace(step, statement=redirected(step.statement, self._adjust))

@@ -53,6 +53,7 @@ def _to_altering(old: Definition, new: Definition, stand_in: StandIn) -> list[Fi
                 )
             ]
     elif isinstance(old, Table) and isinstance(new, Table) and not (old.generic and new.generic):
+        stand_in.fulfil()
         return list(stand_in[new.name].objections(old, new))[:1] or list(_rehearsal(old, new, stand_in))
     return []
 

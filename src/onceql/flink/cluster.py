@@ -20,6 +20,7 @@ from onceql.model.objects import Options
 from onceql.service import Service, UnreachableError
 
 VERSION = "1.20"
+_NEVER = 2**63 - 1
 _ARRIVAL_SECONDS = 15
 _SAVEPOINT_SECONDS = 3600  # Flink's own checkpoint timeout ends the wait sooner
 
@@ -143,9 +144,12 @@ class Cluster:
             last_checkpoint=_moment(completed["latest_ack_timestamp"]) if completed else None,
             last_failure=_moment(failures[0]["timestamp"]) if failures else None,
             checkpoint_failure=failed.get("failure_message") if failed.get("id", 0) > completed.get("id", 0) else None,
-            checkpoints_on=checkpoints is not None,
             started=_moment(job["start-time"]),
         )
+
+    def takes_checkpoints(self, job_id: str) -> bool:
+        interval = (self._request("GET", f"/jobs/{job_id}/checkpoints/config") or {}).get("interval", _NEVER)
+        return bool(interval != _NEVER)
 
     def has_arrived(self, job_id: str) -> bool:
         """After a submission that got no answer, and so may still be on its way."""

@@ -11,7 +11,7 @@ from onceql.flink.distribution import JAVA_HOME, add_opens, flink_jars
 
 Java: TypeAlias = Any  # an object or a class of the JVM
 
-_classpath: set[Path] = set()
+_classpath: dict[Path, int | None] = {}  # with the time at which each was written
 
 
 def load(jars: Iterable[Path] = ()) -> None:
@@ -26,7 +26,15 @@ def load(jars: Iterable[Path] = ()) -> None:
     else:
         for jar in wanted:
             _append(jar)
-    _classpath.update(wanted)
+    _classpath.update({jar: _written_at(jar) for jar in wanted})
+
+
+def changed_jars() -> list[Path]:
+    return [jar for jar, then in _classpath.items() if _written_at(jar) not in (then, None)]
+
+
+def _written_at(jar: Path) -> int | None:
+    return jar.stat().st_mtime_ns if jar.exists() else None
 
 
 def java(class_name: str) -> Java:

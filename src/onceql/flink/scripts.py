@@ -20,7 +20,8 @@ def declarations_sql(definitions: Iterable[Definition], conditional: bool = Fals
 
 def job_sql(job: Job) -> str:
     def statements() -> Iterator[str]:
-        yield from (f"SET {literal(key)} = {literal(value)}" for key, value in job.settings.items())
+        settings = (pair for pair in job.settings.items() if pair[0] not in job.tuned)
+        yield from (f"SET {literal(key)} = {literal(value)}" for key, value in settings)
         scope = DEFAULT_DATABASE
         for step in job.script:
             if step.scope != scope:

@@ -1,6 +1,6 @@
 """A Flink TableEnvironment in this process."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 import jpype
 
 from onceql.flink.errors import flink_errors
-from onceql.flink.jvm import Java, java, load
+from onceql.flink.jvm import Java, changed_jars, java, load
 from onceql.model.names import Name
 from onceql.model.objects import Key, Options
 
@@ -21,11 +21,17 @@ def load_connectors(jars: Iterable[Path]) -> None:
     load(jars)
 
 
+def has_stale_jars() -> bool:
+    """A JVM keeps the classes that it first loaded."""
+    return bool(changed_jars())
+
+
 class Session:
     """Cheap to make: its catalogs are shared, and only temporary objects and settings are its own."""
 
     def __init__(self, catalogs: Mapping[str, Java], settings: Options | None = None) -> None:
         self._hides_descriptions = self._with_janitor = False
+        self.promised: Collection[Key] = ()  # what its catalogs will have, once anything needs it
         self.pinned: set[Key] = set()  # temporary objects of ours, which give way to the user's
         with flink_errors():
             configuration = java("org.apache.flink.configuration.Configuration").fromMap(
@@ -44,6 +50,10 @@ class Session:
             self.catalog_manager.unregisterCatalog(self.catalog_manager.getBuiltInCatalogName(), False)
             for name, catalog in catalogs.items():
                 self.register(name, catalog)
+
+    def configure(self, settings: Options) -> None:
+        for key, value in settings.items():
+            self.env.getConfig().set(key, value)
 
     def register(self, name: str, catalog: Java) -> None:
         self.catalog_manager.registerCatalog(name, catalog)
@@ -118,12 +128,13 @@ class Session:
     def relations(self) -> list[Name]:
         """Every table and view that it can see."""
         with flink_errors():
-            return [
+            present = {
                 Name(catalog, database, relation)
                 for catalog in self.catalog_manager.listCatalogs()
                 for database in self.catalog_manager.getCatalog(catalog).get().listDatabases()
                 for relation in self.catalog_manager.listTables(catalog, database)
-            ]
+            }
+        return sorted(present | {name for kind, name in self.promised if kind == "table"})
 
     def columns_of(self, name: Name) -> list[str]:
         with flink_errors():

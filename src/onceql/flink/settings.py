@@ -5,6 +5,7 @@ from functools import cache
 
 from onceql.flink.errors import flink_errors
 from onceql.flink.jvm import Java, java
+from onceql.flink.tuning import SKIP_FIELDS, SWITCH
 from onceql.model.findings import error
 from onceql.model.objects import Options
 
@@ -36,14 +37,13 @@ UNALIGNED = "execution.checkpointing.unaligned.enabled"
 RUNTIME_MODE = "execution.runtime-mode"
 
 # What we set for every job, by version. A lock file names one, so a version that is released never changes.
-_TUNINGS = {
-    # Flink's own defaults are to keep no checkpoint, and not to restart.
-    1: {
-        "execution.checkpointing.externalized-checkpoint-retention": "RETAIN_ON_CANCELLATION",
-        "execution.checkpointing.num-retained": "3",
-        "restart-strategy.type": "exponential-delay",
-    },
+# Flink's own defaults are to keep no checkpoint, and not to restart.
+_DURABLE = {
+    "execution.checkpointing.externalized-checkpoint-retention": "RETAIN_ON_CANCELLATION",
+    "execution.checkpointing.num-retained": "3",
+    "restart-strategy.type": "exponential-delay",
 }
+_TUNINGS = {1: {**_DURABLE, SWITCH: "off"}, 2: _DURABLE}
 NEWEST_TUNING = max(_TUNINGS)
 
 
@@ -64,7 +64,7 @@ def for_planning(settings: Options) -> Options:
 
 
 def known_keys() -> list[str]:
-    return [*_options(), *_HIDDEN]
+    return [*_options(), *_HIDDEN, SWITCH, SKIP_FIELDS]
 
 
 def current_key(key: str) -> str:

@@ -52,6 +52,7 @@ class Job:
     plan: Json  # Flink's compiled plan, with nodes numbered from 1 and no table options
     uses: tuple[TableUse, ...]
     own_jars: Mapping[str, str] = field(default_factory=dict)  # those of `jars` that the project brings
+    tuned: Mapping[str, str] = field(default_factory=dict)  # why we added each of these to `settings`
 
     @property
     def lookups(self) -> list[TableUse]:
@@ -133,7 +134,6 @@ class JobStatus:
     last_checkpoint: datetime | None = None
     last_failure: datetime | None = None
     checkpoint_failure: str | None = None  # why the latest failed, if none has completed since
-    checkpoints_on: bool = True
     started: datetime | None = None
     lag: int | None = None  # the Kafka records that it has yet to read
 

@@ -98,6 +98,10 @@ class JobChange:
     starts_at: datetime | None = None  # in its Kafka topics
 
     @property
+    def tuned(self) -> list[str]:
+        return list(dict.fromkeys(self.job.tuned.values())) if self.job else []
+
+    @property
     def resumes(self) -> bool:
         return (
             self.verdict == "unchanged" and self.state is not None and self.state.phase in ("interrupted", "cancelled")

@@ -1,6 +1,8 @@
 """From each declaration's text to what its catalog will hold."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 from onceql.catalogs.explain import explained
 from onceql.catalogs.stand_in import StandIn
@@ -17,10 +19,12 @@ from onceql.model.objects import (
     Catalog,
     Database,
     Definition,
+    Definitions,
     Function,
     Key,
     Table,
     View,
+    key_for,
     key_of,
 )
 from onceql.model.snapshot import TRASH_DATABASE
@@ -29,12 +33,23 @@ from onceql.project.loader import Project
 from onceql.project.options import as_dict, option_lists
 from onceql.project.script import ObjectStatement
 from onceql.project.syntax import query_start
+from onceql.resolve.fingerprints import Fingerprints
+from onceql.resolve.memory import Memory
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    definitions: Definitions  # just one
+    warnings: tuple[Finding, ...]
 
 
 class DeclarationResolver:
     """Creates each object in the stand-in, just as `apply` would, and keeps what a read gives back."""
 
-    def __init__(self, project: Project, stand_in: StandIn, findings: list[Finding]) -> None:
+    def __init__(
+        self, project: Project, stand_in: StandIn, findings: list[Finding], fingerprints: Fingerprints, memory: Memory
+    ) -> None:
+        self._fingerprints, self._memory = fingerprints, memory
         self._project, self._stand_in, self._findings = project, stand_in, findings
         self.resolved: dict[Key, Definition] = {}
         self.places: dict[Key, Place] = {}
@@ -48,12 +63,26 @@ class DeclarationResolver:
             self.places[key] = declaration.first.place
             if self._can_try(declaration):
                 with collected(self._findings), located(declaration.first.place):
-                    self._keep(self._created(declaration))
+                    self._keep(self._outcome(key, partial(self._created, declaration)))
             if key not in self.resolved:
                 self._failed.add(declaration.name)
             elif isinstance(catalog := self.resolved[key], Catalog) and catalog.default_database not in declared:
                 with collected(self._findings), located(declaration.first.place):
-                    self._keep(self._create_database(Database(catalog.default_database)))
+                    database = Database(catalog.default_database)
+                    self._keep(self._outcome(key_for(database), partial(self._create_database, database)))
+
+    def _outcome(self, key: Key, create: Callable[[], Definition]) -> Definition:
+        fingerprint, before = self._fingerprints.of(key), len(self._findings)
+        if known := self._memory.recall(fingerprint, _Outcome):
+            [definition] = known.definitions
+            self._stand_in.promise(definition)
+            self._findings += (replace(each, place=self.places[key]) for each in known.warnings)
+            return definition
+        self._stand_in.fulfil(self._fingerprints.needed_by(key))
+        definition = create()
+        warnings = tuple(replace(each, place=None) for each in self._findings[before:])
+        self._memory.remember(fingerprint, _Outcome(Definitions.of([definition]), warnings))
+        return definition
 
     def is_sound(self, scope: Name, needs: set[Name]) -> bool:
         """False where an error already reported would only cause more."""

@@ -1,4 +1,5 @@
 from onceql.catalogs.stand_in import StandIn
+from onceql.jars.bundles import bundles_for
 from onceql.jars.project_jars import ProjectJars
 from onceql.model.findings import Finding, collected, located
 from onceql.model.names import Name
@@ -6,18 +7,28 @@ from onceql.model.objects import Definitions, Options
 from onceql.model.resolution import Resolution
 from onceql.project.loader import Project
 from onceql.resolve.declarations import DeclarationResolver
+from onceql.resolve.fingerprints import Fingerprints
+from onceql.resolve.memory import Memory
 from onceql.resolve.scripts import ScriptResolver, validate_setting
 
 
-def resolve(project: Project, stand_in: StandIn, job_defaults: Options, jars: ProjectJars) -> Resolution:
+def surroundings_of(project: Project, job_defaults: Options, jars: ProjectJars) -> object:
+    """All but the project's statements that Flink's answers depend on."""
+    return sorted(bundles_for(project.option_lists)), jars.hashes(project.jars), jars.lock, job_defaults
+
+
+def resolve(
+    project: Project, stand_in: StandIn, job_defaults: Options, jars: ProjectJars, memory: Memory
+) -> Resolution:
     """Goes on past errors, and leaves out only what depends on them."""
     findings: list[Finding] = []
-    declarations = DeclarationResolver(project, stand_in, findings)
+    fingerprints = Fingerprints(project, surroundings_of(project, job_defaults, jars))
+    declarations = DeclarationResolver(project, stand_in, findings, fingerprints, memory)
     declarations.resolve_all()
     for key, setting in project.start.defaults.items():
         with collected(findings), located(setting.place):
             validate_setting(key, setting.value)
-    scripts = ScriptResolver(project, stand_in, declarations, job_defaults, jars)
+    scripts = ScriptResolver(project, stand_in, declarations, job_defaults, jars, fingerprints, memory)
     jobs = [job for script in project.scripts if (job := scripts.resolve(script, findings))]
     places = declarations.places | {("job", Name(job.job_name)): job.writes[0].place for job in project.jobs}
     definitions = Definitions.of(declarations.resolved.values())

@@ -1,7 +1,7 @@
 """Plans what each file runs: its temporary objects, its queries and its job."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from onceql.catalogs.stand_in import StandIn
 from onceql.flink import settings as flink_settings
@@ -11,9 +11,10 @@ from onceql.flink.errors import shown_at
 from onceql.flink.planner import CompiledJob
 from onceql.flink.scratch import validate_options
 from onceql.flink.session import Session
+from onceql.flink.tuning import MINI_BATCH, SWITCH, tunings_for
 from onceql.jars.bundles import bundles_for
 from onceql.jars.project_jars import ProjectJars
-from onceql.model.findings import Finding, OnceqlError, collected, error, located
+from onceql.model.findings import Finding, OnceqlError, Place, collected, error, located
 from onceql.model.jobs import Job, TableUse
 from onceql.model.names import Name
 from onceql.model.objects import Options
@@ -22,12 +23,29 @@ from onceql.project.loader import Project
 from onceql.project.script import Script, ScriptStep
 from onceql.project.syntax import module_of, statement_name
 from onceql.resolve.declarations import DeclarationResolver
+from onceql.resolve.fingerprints import Fingerprints
+from onceql.resolve.memory import Memory
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    job: Job | None
+    inserts: tuple[Insert, ...]
+    advice: Mapping[str, tuple[str, ...]]
 
 
 class ScriptResolver:
     def __init__(
-        self, project: Project, stand_in: StandIn, declared: DeclarationResolver, defaults: Options, jars: ProjectJars
+        self,
+        project: Project,
+        stand_in: StandIn,
+        declared: DeclarationResolver,
+        defaults: Options,
+        jars: ProjectJars,
+        fingerprints: Fingerprints,
+        memory: Memory,
     ) -> None:
+        self._fingerprints, self._memory = fingerprints, memory
         self._project, self._stand_in, self._declared = project, stand_in, declared
         self._defaults, self._jars = defaults, jars
         self.inserts: list[Insert] = []
@@ -42,8 +60,24 @@ class ScriptResolver:
         job = None
         if script.steps and not problems:
             with collected(problems), located(script.steps[0].statement.place()):
-                job = self._plan(script, problems)
+                job = self._outcome(script, problems)
         findings.extend(problems)
+        return job
+
+    def _outcome(self, script: Script, problems: list[Finding]) -> Job | None:
+        fingerprint, before = self._fingerprints.of_script(script), len(self.inserts)
+        sound = all(self._declared.is_sound(step.context.scope, set(step.references)) for step in script.steps)
+        places = [step.place for step in script.steps if step.kind == "insert"]
+        if sound and (known := self._memory.recall(fingerprint, _Outcome)):
+            self.inserts += (replace(each, place=place) for each, place in zip(known.inserts, places, strict=True))
+            self.advice |= known.advice
+            return known.job
+        self._stand_in.fulfil(self._fingerprints.needed_by(script))
+        job = self._plan(script, problems)
+        inserts = tuple(replace(each, place=Place("")) for each in self.inserts[before:])
+        if sound and not problems and len(inserts) == len(places):
+            advice = {job.name: self.advice[job.name]} if job else {}
+            self._memory.remember(fingerprint, _Outcome(job, inserts, advice))
         return job
 
     def _plan(self, script: Script, problems: list[Finding]) -> Job | None:
@@ -109,12 +143,23 @@ class ScriptResolver:
 
     def _job(self, script: Script, session: Session, inserts: list[object], settings: Options) -> Job:
         compiled = CompiledJob(session, inserts)
+        steps = tuple(step.stored for step in script.steps if step.kind != "query")
+        draft = Job(
+            script.job_name, steps, settings, {}, compiled.plan, tuple(compiled.uses), self._jars.hashes(session.jars)
+        )
+        tunings = list(tunings_for(draft))
+        tuned = {key: each.why for each in tunings for key in each.settings}
+        added = {key: value for each in tunings for key, value in each.settings.items()}
+        if MINI_BATCH in added:  # the one that shows in a plan
+            session.configure(added)
+            compiled = CompiledJob(session, inserts)
         compiled.operators("")  # connectors and code generation find some faults only now
         uses = self._stand_in.as_declared(tuple(self._uses(compiled)))
-        steps = tuple(step.stored for step in script.steps if step.kind != "query")
+        # Turned off by the lock file or for an adoption, it is no setting of the job.
+        settings = {key: value for key, value in settings.items() if key != SWITCH or key in script.job_options} | added
         own = self._jars.hashes(session.jars)
         jars = dict(self._bundled_jars(script, uses)) | own
-        job = Job(script.job_name, steps, settings, jars, self._stand_in.as_declared(compiled.plan), uses, own)
+        job = Job(script.job_name, steps, settings, jars, self._stand_in.as_declared(compiled.plan), uses, own, tuned)
         self.advice[job.name] = advice_on(session, inserts, job)
         return job
 
@@ -143,6 +188,8 @@ def validate_setting(key: str, value: str) -> None:
         raise error(
             "setting", "Flink's Hive dialect does not load on Java 21.", "write Flink SQL, with 'connector' = 'hive'."
         )
+    if key == SWITCH and value.lower() not in ("on", "off"):
+        raise error("setting", f"{SWITCH} can't be '{value}'.", "write 'on' or 'off'.")
     if key in ("pipeline.jars", "pipeline.classpaths"):
         raise error("setting", "A job's jars are recorded with it, and these would not be.", "use ADD JAR instead.")
     if flink_settings.current_key(key) == flink_settings.RESTORE_PATH:

@@ -20,9 +20,9 @@ from onceql.project.usage import functions_used_by
 _TRANSPARENT = ("exchange", "mini-batch-assigner", "drop-update-before")
 # These decide how a job runs, or show in its plan. Any other setting may bear on its rows.
 _ONLY_HOW = re.compile(
-    r"(execution|state|restart-strategy|sql-client|taskmanager|jobmanager|rest|metrics|cluster|fs|s3|flink\.hadoop|slot)\..*"
+    r"(execution|state|restart-strategy|sql-client|taskmanager|jobmanager|rest|metrics|cluster|fs|s3|flink\.hadoop|slot|onceql)\..*"
     r"|parallelism\.default|pipeline\.(?!global-job-parameters).*|table\.(optimizer|display|dml-sync|dynamic-table|plan).*"
-    r"|table\.exec\.(mini-batch|resource|state\.ttl|uid|simplify|rank|async-lookup|source\.idle-timeout).*"
+    r"|table\.exec\.(mini-batch|deduplicate\.mini-batch|resource|state\.ttl|uid|simplify|rank|async-lookup|source\.idle-timeout).*"
     r"|table\.(local-time-zone|sql-dialect|generated-code.*)"
 )
 

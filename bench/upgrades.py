@@ -1,0 +1,90 @@
+"""How long an upgrade leaves no job running."""
+
+from collections.abc import Iterator
+
+from bench.events import NARROW, filled, require_equal
+from bench.figures import Ratio
+from bench.servers import Servers
+from bench.throughput import SUMS, TO_ITS_END, job_of, script_of, seconds_with_onceql
+from onceql import Workspace
+
+_SETTINGS = {"execution.checkpointing.interval": "5 s"}
+_REORDERED = "SELECT customer, total, n FROM (SELECT customer, COUNT(*) AS n, SUM(amount) AS total FROM orders GROUP BY customer)"
+
+
+def measure(servers: Servers, repeat: int, scale: float) -> Iterator[object]:
+    filled(servers, "few", NARROW, 10_000, keys=1000)
+    yield _plain_upgrade(servers, repeat)
+    filled(servers, "many", NARROW, records := int(10_000_000 * scale), keys := int(100_000 * scale))
+    yield _rewrite(servers, repeat, records, keys)
+
+
+def _plain_upgrade(servers: Servers, repeat: int) -> Ratio:
+    ratio, sources = Ratio("time with no job running, in an upgrade", 3), _sources(servers, "few")
+    (their_sink, theirs), (our_sink, ours) = job_of(sources, *SUMS), job_of(sources, *SUMS)
+    workspace = Workspace(servers.project({}), "bench")
+    our_job, their_job = _applied(servers, workspace, ours, _SETTINGS), _submitted(servers, theirs, {})
+    for turn in range(repeat):
+        edit = {"execution.checkpointing.timeout": f"{100 + turn} s"}
+        servers.eventually(lambda job=their_job: servers.cluster.job(job).checkpoints)
+        savepoint = servers.cluster.savepoint(their_job, f"file:{servers.home}/stock", stop=True)
+        again = [*sources, theirs[-1]]
+        ratio.baseline.append(
+            _gap(
+                servers,
+                their_job,
+                their_job := _submitted(servers, again, {**edit, "execution.state-recovery.path": savepoint}),
+            )
+        )
+        ratio.ours.append(_gap(servers, our_job, our_job := _applied(servers, workspace, ours, _SETTINGS | edit)))
+    require_equal(servers, their_sink, our_sink)
+    for job in (their_job, our_job):
+        servers.cluster.cancel(job)
+    return ratio
+
+
+def _rewrite(servers: Servers, repeat: int, records: int, keys: int) -> Ratio:
+    """The replay is tuned too."""
+    ratio = Ratio(f"an upgrade that rewrites state, after {records:,} events of {keys:,} keys", 5)
+    sink, statements = job_of(_sources(servers, "many"), *SUMS)
+    workspace = Workspace(servers.project({}), "bench")
+    job = _applied(servers, workspace, statements, _SETTINGS)
+    servers.eventually(
+        lambda: servers.cluster.lag_of(job) == 0 and servers.batch(f"SELECT SUM(n) FROM {sink}") == [f"+I[{records}]"]
+    )
+    for turn in range(repeat):
+        query = (_REORDERED, SUMS[2])[turn % 2]
+        edited = [*statements[:-1], f"INSERT INTO {sink} {query}"]
+        ratio.ours.append(_gap(servers, job, job := _applied(servers, workspace, edited, _SETTINGS)))
+        replayed, replay = job_of(_sources(servers, "many", TO_ITS_END), *SUMS[:2], query)
+        ratio.baseline.append(seconds_with_onceql(servers, replay, _SETTINGS))
+    # Only new rows show what the rewritten state holds.
+    filled(servers, "many", NARROW, keys, keys)
+    replayed, replay = job_of(_sources(servers, "many", TO_ITS_END), *SUMS)
+    seconds_with_onceql(servers, replay, _SETTINGS)
+    servers.eventually(lambda: servers.batch(f"SELECT SUM(n) FROM {sink}") == [f"+I[{records + keys}]"])
+    require_equal(servers, sink, replayed)
+    servers.cluster.cancel(job)
+    return ratio
+
+
+def _sources(servers: Servers, topic: str, more: str = "") -> list[str]:
+    return [f"CREATE TABLE orders ({', '.join(NARROW)}) {servers.topic(topic, more)}"]
+
+
+def _applied(servers: Servers, workspace: Workspace, statements: list[str], settings: dict[str, str]) -> str:
+    (workspace.root / "ours.sql").write_text(";\n".join(script_of(servers, statements, settings)))
+    workspace.apply()
+    [(job, _)] = workspace.status().jobs
+    return job.id
+
+
+def _submitted(servers: Servers, statements: list[str], settings: dict[str, str]) -> str:
+    settings = {**_SETTINGS, "execution.checkpointing.dir": f"file:{servers.home}/stock", **settings}
+    return servers.sql_client(script_of(servers, statements, settings)).output.rpartition("Job ID: ")[2][:32]
+
+
+def _gap(servers: Servers, old: str, new: str) -> float:
+    assert old != new
+    started = servers.eventually(lambda: servers.job(new)["timestamps"]["RUNNING"])
+    return (started - servers.job(old)["end-time"]) / 1000

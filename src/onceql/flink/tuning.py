@@ -1,0 +1,168 @@
+"""What makes a job faster and leaves its sinks' contents as they are, judged from its untuned plan.
+
+Each tuning lists what it is known to be safe for. A job with anything else in it goes without.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from onceql.model.jobs import Job, Json, TableUse
+from onceql.model.names import Name
+from onceql.model.objects import Definitions, Options, Table
+
+SWITCH = "onceql.tuning"
+SKIP_FIELDS = "onceql.tuning.skip-unread-fields"
+MINI_BATCH = "table.exec.mini-batch.enabled"
+
+_PASSING = {"exchange", "watermark-assigner", "mini-batch-assigner"}
+_STATELESS = {"table-source-scan", "calc", "union", "sink", *_PASSING}
+_COPYING = re.compile(r"(local-|global-)?(group|window)-aggregate|deduplicate|rank|join")
+_USERS_CODE = re.compile(r'"(class|catalogName|systemName)":')
+_VOLATILE = re.compile(r"\$(NOW|RAND\w*|UUID|CURRENT_\w+|LOCALTIME\w*|UNIX_TIMESTAMP)\$")
+_EXACT_IN_ANY_ORDER = re.compile(r"\$(\$?SUM0?|COUNT|MIN|MAX|AVG)\$\d+")
+# With one of these, a Paimon table keeps more than the last row of each key.
+_REMEMBERS = re.compile(
+    r"changelog-producer|merge-engine|sequence\..*|rowkind\..*|.*ignore-delete|.*watermark.*|tag\..*"
+)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    settings: Options
+    why: str
+
+
+def tunings_for(job: Job) -> Iterator[Tuning]:
+    """Less those that the job's own settings speak of."""
+    if job.settings.get(SWITCH, "on").lower() == "off":
+        return
+    for tuning in filter(None, (_mini_batch(job), _object_reuse(job), _fewer_fields(job))):
+        family = next(iter(tuning.settings)).removesuffix("enabled")
+        if not any(key.startswith(family) for key in job.settings):
+            yield tuning
+
+
+def _mini_batch(job: Job) -> Tuning | None:
+    """Flink's mini-batch faults have been in retractions, joins and TTLs, so it gets none of those."""
+    stateful = [node for node in job.plan["nodes"] if _kind(node) not in _STATELESS]
+    text, sinks = json.dumps(job.plan), [use for use in job.uses if use.writes]
+    if not stateful or _USERS_CODE.search(text) or _VOLATILE.search(text) or any(use.updates for use in job.uses):
+        return None
+    if not (all(_batches_alike(node, job) for node in stateful) and all(_keeps_last_rows(use, job) for use in sinks)):
+        return None
+    settings = {MINI_BATCH: "true", "table.exec.mini-batch.allow-latency": "1 s", "table.exec.mini-batch.size": "50000"}
+    if any(_kind(node) == "deduplicate" for node in stateful):
+        settings["table.exec.deduplicate.mini-batch.compact-changes-enabled"] = "true"
+    return Tuning(settings, "mini-batches of up to 1 s, since the sinks keep only the last row of each key")
+
+
+def _batches_alike(node: Json, job: Job) -> bool:
+    before = list(_upstream(node, job.plan))
+    if any(each["ttl"] != "0 ms" for each in node.get("state", ())) or any(_kind(n) not in _STATELESS for n in before):
+        return False
+    if _kind(node) == "deduplicate":
+        return not node["isRowtime"] and "PROCTIME_MATERIALIZE" not in json.dumps(job.plan)
+    return _kind(node) == "group-aggregate" and all(
+        _EXACT_IN_ANY_ORDER.fullmatch(call.get("internalName", "")) and not re.match("FLOAT|DOUBLE", str(call["type"]))
+        for call in node["aggCalls"]
+    )
+
+
+def _keeps_last_rows(sink: TableUse, job: Job) -> bool:
+    """One with another key than its rows' would keep whichever came last, and a batch changes that order."""
+    table, [node] = sink.table, (each for each in job.plan["nodes"] if each["id"] == sink.node)
+    key = sorted(index for index, column in enumerate(table.physical_columns) if column.name in table.primary_key)
+    alone = sum(use.writes and use.table.name == table.name for use in job.uses) == 1
+    by_key = table.connector in ("", "jdbc", "hbase-2.2") and not any(map(_REMEMBERS.fullmatch, table.options))
+    return bool(key) and by_key and alone and sorted(node.get("inputUpsertKey") or ()) == key
+
+
+def _object_reuse(job: Job) -> Tuning | None:
+    known = all(_kind(node) in _STATELESS or _COPYING.fullmatch(_kind(node)) for node in job.plan["nodes"])
+    ends = [(use.writes, use.table.connector) for use in job.uses]
+    sinks = [connector for writes, connector in ends if writes]
+    reads_kafka = all(writes or connector == "kafka" for writes, connector in ends)
+    one_reader_each = len({edge["source"] for edge in job.plan["edges"]}) == len(job.plan["edges"])
+    if not (known and reads_kafka and one_reader_each and set(sinks) <= {"", "kafka", "hbase-2.2"}):
+        return None
+    if job.own_jars or _USERS_CODE.search(json.dumps(job.plan)):
+        return None
+    return Tuning({"pipeline.object-reuse": "true"}, "rows are not copied between steps, since none holds on to one")
+
+
+def _fewer_fields(job: Job) -> Tuning | None:
+    if not (unread := unread_fields(job)):
+        return None
+    counts = ", ".join(f"{len(fields)} of {name.object}" for name, fields in unread.items())
+    return Tuning({SKIP_FIELDS: "true"}, f"JSON fields that it doesn't read are not decoded: {counts}")
+
+
+def unread_fields(job: Job) -> dict[Name, list[int]]:
+    """By Kafka table, their positions. No state holds one, since a projection leaves it out first."""
+    unread: dict[Name, set[int]] = {}
+    for use in job.uses:
+        found = _unread_by(use, job.plan) if not (use.writes or use.temporary) and _is_plain_json(use.table) else set()
+        unread[use.table.name] = unread.get(use.table.name, found) & found
+    return {name: sorted(fields) for name, fields in unread.items() if fields}
+
+
+def with_fields_skipped(job: Job, definitions: Definitions) -> Definitions:
+    """With `java/skipping/` as the format of the job's own copies. They keep every column, and so the plan stays."""
+    unread = unread_fields(job) if job.settings.get(SKIP_FIELDS, "").lower() == "true" else {}
+
+    def skipping(table: Table) -> Table:
+        if table.name not in unread or any(
+            u.table.options != table.options for u in job.uses if u.table.name == table.name
+        ):
+            return table
+        prefix = "value." if "value.format" in table.options else ""
+        options = {re.sub(rf"^{prefix}json\.", f"{prefix}onceql-json.", k): v for k, v in table.options.items()}
+        skipped = ";".join(map(str, unread[table.name]))
+        return replace(
+            table, options=options | {f"{prefix}format": "onceql-json", f"{prefix}onceql-json.skip": skipped}
+        )
+
+    return replace(definitions, tables=tuple(map(skipping, definitions.tables)))
+
+
+def _is_plain_json(table: Table) -> bool:
+    """With any of these options, what is in a field that nobody reads decides whether there is a row."""
+    telling = ("ignore-parse-errors", "fail-on-missing-field", "json-parser.enabled", "key.fields")
+    is_json = table.options.get("value.format", table.options.get("format")) == "json"
+    return table.connector == "kafka" and is_json and not any(key.endswith(telling) for key in table.options)
+
+
+def _unread_by(use: TableUse, plan: Json) -> set[int]:
+    """A Kafka scan's row starts with all the table's physical columns, in their order."""
+    read: set[int] = set()
+    waiting = [node for node in plan["nodes"] if node["id"] == use.node]
+    while waiting:
+        node = waiting.pop()
+        if _kind(node) not in ("table-source-scan", "calc", *_PASSING) or _kind(node) == "exchange":
+            return set()
+        read |= set(map(int, re.findall(r'"inputIndex": (\d+)', json.dumps(node)))) | {
+            node.get("rowtimeFieldIndex", -1)
+        }
+        if _kind(node) != "calc":
+            targets = {edge["target"] for edge in plan["edges"] if edge["source"] == node["id"]}
+            waiting += (each for each in plan["nodes"] if each["id"] in targets)
+    nullable = (
+        index for index, column in enumerate(use.table.physical_columns) if not column.type.endswith("NOT NULL")
+    )
+    return set(nullable) - read
+
+
+def _upstream(node: Json, plan: Json) -> Iterator[Json]:
+    waiting, seen = [node["id"]], set[int]()
+    while waiting:
+        target = waiting.pop()
+        fresh = {edge["source"] for edge in plan["edges"] if edge["target"] == target} - seen
+        seen |= fresh
+        waiting += fresh
+    return (each for each in plan["nodes"] if each["id"] in seen)
+
+
+def _kind(node: Json) -> str:
+    return str(node["type"]).removeprefix("stream-exec-").rpartition("_")[0]
