@@ -8,8 +8,12 @@ install: .venv/installed
 demo: install
 	$(BIN)/onceql demo
 
-test: install
-	$(BIN)/pytest
+# Programs that the tests need, and that the PATH lacks.
+.tools/bin/mysqld:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.tools" --channel conda-forge mysql-server=8.0 actionlint
+
+test: install $(if $(and $(shell command -v mysqld),$(shell command -v actionlint)),,.tools/bin/mysqld)
+	PATH="$$PATH:$(CURDIR)/.tools/bin" $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # These start no server.
 test-fast: install

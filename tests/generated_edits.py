@@ -109,5 +109,6 @@ def generated_case(number):
     after = before
     for edit in seed.sample(edits, 2):
         after = edit(after) if edit(after).aggregates else after
-    settings = [seed.choice([{}, {}, *_SETTINGS]) for _ in range(2)]
+    untuned = [{"onceql.tuning": "off"} if number >> bit & 1 else {} for bit in range(2)]  # before, and after
+    settings = [seed.choice([{}, {}, *_SETTINGS]) | each for each in untuned]
     return Case(f"generated-{number}", "", before.sink, before.query, after.query, after.sink, False, *settings)

@@ -2,7 +2,6 @@
 
 import httpx
 import psutil
-from support import eventually
 
 from onceql.flink.distribution import JAVA, flink_jars
 from onceql.sandbox.servers.files import read_json, write_json, write_text
@@ -56,16 +55,6 @@ class StockCluster(Flink):
             each["id"] for each in sorted(self.get("/taskmanagers")["taskmanagers"], key=lambda t: t["freeSlots"])
         )
         return path
-
-    def metaspace_in_mb(self):
-        paths = ["/jobmanager", *(f"/taskmanagers/{each['id']}" for each in self.get("/taskmanagers")["taskmanagers"])]
-
-        def read():
-            answers = [self.get(f"{path}/metrics?get=Status.JVM.Memory.Metaspace.Used") for path in paths]
-            assert all(answers)
-            return [int(answer[0]["value"]) >> 20 for answer in answers]
-
-        return eventually(read)
 
     def _configure(self):
         super()._configure()

@@ -2,6 +2,7 @@
 
 import ssl
 from collections.abc import Generator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ class UnreachableError(OnceqlError):
 
 class BearerAuth(httpx.Auth):
     def __init__(self, token: str) -> None:
-        self._token = token
+        self._token = token.strip()  # as a file or a Kubernetes secret ends it
 
     def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
         request.headers["Authorization"] = f"Bearer {self._token}"
@@ -38,8 +39,9 @@ class Service:
             raise error(
                 "settings", f"The address of {title} is no URL.", "write it as http://host:port, or with https."
             )
-        self.url = given.copy_with(userinfo=b"")
-        auth = auth or (httpx.BasicAuth(given.username, given.password) if given.userinfo else None)
+        if given.userinfo:
+            raise error("settings", f"The address of {title} holds a login.", "give it as `user` and `password`.")
+        self.url = given
         self.is_plain = not auth and given.scheme == "http" and given.path == "/"
         # No proxy: these are a team's own servers. Loading the certificates is slow, so only https does it.
         verify = tls or (given.scheme == "https" and ssl.create_default_context())
@@ -62,22 +64,28 @@ class Service:
         )
         try:
             response: httpx.Response = retrying(self.client.request, method, path, **arguments)
+        except (httpx.LocalProtocolError, UnicodeError):  # these quote the header
+            raise error("settings", f"The login for {self.title} holds a character that HTTP can't carry.") from None
         except httpx.HTTPError as fault:
             untrusted = "CERTIFICATE_VERIFY_FAILED" in str(fault)
             fix = "name its authority's certificate as `ca`." if untrusted else "see that it runs, and at that address."
             message = f"{self.title} doesn't answer at {self.address}: {str(fault) or type(fault).__name__}."
             raise UnreachableError(Finding("service", message, fix)) from fault
+        if response.status_code in _PASSING:
+            message = f"{self.title} doesn't answer at {self.address}: {response.reason_phrase}."
+            raise UnreachableError(Finding("service", message, "see that it runs, and at that address."))
         if response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
             message = f"{self.title} at {self.address} refused {method} {path}: {response.reason_phrase}."
             raise error("service", message, "check the login that onceql.toml gives for it.")
         return response
 
-    def json_of(self, response: httpx.Response) -> Any:
-        try:
-            return response.json()
-        except ValueError:
-            message = f"What answers at {self.address} is not {self.title}: HTTP {response.status_code}, with no JSON."
-            raise UnreachableError(Finding("service", message, "see that it runs, and at that address.")) from None
+    def json_of(self, response: httpx.Response, shape: type = dict) -> Any:
+        """A failure is an object, whatever `shape` a success has."""
+        with suppress(ValueError):
+            if isinstance(answer := response.json(), dict if response.is_error else shape):
+                return answer
+        message = f"What answers at {self.address} is not {self.title}: HTTP {response.status_code}, without its JSON."
+        raise UnreachableError(Finding("service", message, "see that it runs, and at that address."))
 
 
 def tls_context(root: Path, ca: str | None, certificate: str | None, key: str | None) -> ssl.SSLContext | None:

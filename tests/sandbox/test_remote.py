@@ -28,7 +28,7 @@ def gate(project):
     authority.cert_pem.write_to_path(project.root / "ca.pem")
     with Gate(project.cluster.address, "Bearer t0ken", authority.issue_cert("127.0.0.1")) as gate:
         flink = f'{{ url = "{gate.url}", ca = "ca.pem", token = "${{TOKEN}}" }}'
-        project.write({".env": "TOKEN=t0ken"}).edit("onceql.toml", f'"{project.cluster.address}"', flink)
+        project.write({".env": 'TOKEN="t0ken\\n"'}).edit("onceql.toml", f'"{project.cluster.address}"', flink)
         yield gate
         project.cancel_jobs()
 
@@ -48,7 +48,7 @@ def test_tls_with_a_token_or_a_password(project, gate):
     refusal = project.refusal("status")
     assert gate.url in refusal["message"]
     assert "Unauthorized" in refusal["message"]
-    project.edit("onceql.toml", "token =", 'user = "ci", password =')
+    project.write({".env": "TOKEN=t0ken"}).edit("onceql.toml", "token =", 'user = "ci", password =')
     project.write({"counts.sql": f"SET 'parallelism.default' = '2'; {COUNTS}"}).apply()
     project.expect_rows("SELECT * FROM files.db.counts", [(1, 1)])
     assert b"t0ken" not in (project.root / ".onceql/team/state.db").read_bytes()
@@ -66,6 +66,23 @@ def test_a_submission_whose_reply_is_lost_gives_one_job(project, gate):
     project.apply()
     assert lost
     assert copies(project) == [project.job("counts")["id"]]
+
+
+def test_an_upgrade_whose_outcome_is_unknown_puts_nothing_back(project, gate):
+    project.apply()
+    [old], outage = copies(project), []
+
+    def go_dark(method, path, status, content):
+        if method == "POST" and path.endswith("/jobs") and old not in copies(project):
+            outage.append(path)
+        return (503, b'"upstream down"') if outage else (status, content)
+
+    gate.tamper = go_dark
+    project.write({"counts.sql": f"SET 'parallelism.default' = '2'; {COUNTS}"})
+    assert "Service Unavailable" in project.refusal("apply", "--yes")["message"]
+    gate.tamper = lambda method, path, status, content: (status, content)
+    project.apply()
+    assert copies(project) == [project.job("counts")["id"]] != [old]
 
 
 def test_another_flink_is_refused_by_name(project, gate):

@@ -106,7 +106,6 @@ def test_the_examples_deploy_and_upgrade(prod, servers):
     reorder_aggregates(prod)
     assert_exact_totals(prod)
     assert prod.json("doctor")["findings"] == []
-    print(servers.plain.metaspace_in_mb())
 
 
 def test_more_jobs_than_a_jobmanagers_metaspace_can_hold_are_refused(prod):
@@ -122,6 +121,7 @@ def test_a_killed_taskmanager(prod, servers):
     assert any(job["restarts"] for job in prod.json("status")["jobs"])
 
 
+@pytest.mark.timeout(1500)
 def test_twenty_upgrades_leave_the_cluster_alive(prod, servers):
     """Of the job that ships Kafka, Hive, Hadoop and Paimon."""
     file, pids = prod.root / "kafka-to-paimon/archive_readings.sql", servers.plain.pids()
@@ -130,7 +130,6 @@ def test_twenty_upgrades_leave_the_cluster_alive(prod, servers):
         file.write_text(f"SET 'execution.checkpointing.timeout' = '{100 + number} s';\n{text}")
         prod.apply()
         ids.add(prod.job("archive_readings")["id"])
-        print(servers.plain.metaspace_in_mb())
     assert len(ids) == 20
     assert servers.plain.running()
     assert servers.plain.pids() == pids

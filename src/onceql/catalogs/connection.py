@@ -156,10 +156,12 @@ class Connection:
         steps: Sequence[Step],
         adjust: Redirect = dict,
         reveal: bool = True,
+        views: bool = True,
     ) -> None:
         """Hide the generic tables, views and functions that the steps use behind temporary copies of `definitions`.
 
         The copies hold the secrets, which no catalog may, and keep a job on the snapshot that it was planned from.
+        Without `reveal` none does; without `views` only tables do, whose options are in no plan.
         """
         spellings = spellings_in(steps, definitions)  # a temporary table's name knows capitals
         used: list[Function | Table | View] = [*functions_used_by(steps, definitions), *used_by(steps, definitions)]
@@ -170,7 +172,11 @@ class Connection:
                 if not each.generic:
                     continue
                 each = replace(each, options=adjust(each.options))
-            copy = self._revealed(self.actual(each)) if reveal else self.actual(each)
+            copy = (
+                self._revealed(self.actual(each))
+                if reveal and (views or isinstance(each, Table))
+                else self.actual(each)
+            )
             for name in [each.name] if isinstance(each, Function) else spellings[each.name]:
                 session.execute(create_sql(replace(copy, name=name), temporary=True))
                 session.pinned.add(key_of(each.kind, name))

@@ -24,7 +24,7 @@ _OPTIONS = ("type", "default-database", "hive-conf-dir", "hadoop-conf-dir", "hiv
 _DROPPED = "onceql.dropped-columns"  # with the table, since it is its files that still hold them
 _BOOKKEEPING = {
     *("transient_lastDdlTime", "last_modified_by", "last_modified_time", "bucketing_version", "COLUMN_STATS_ACCURATE"),
-    *("numFiles", "numPartitions", "numRows", "rawDataSize", "totalSize", OWNER, _DROPPED),
+    *("numFiles", "numPartitions", "numRows", "rawDataSize", "totalSize", "gravitino.identifier", OWNER, _DROPPED),
 }
 
 

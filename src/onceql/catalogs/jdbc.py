@@ -5,7 +5,7 @@ from dataclasses import replace
 from onceql.catalogs.base import OpenCatalog
 from onceql.catalogs.memory import MemoryCatalog
 from onceql.flink.jvm import Java, java
-from onceql.flink.mysql import URL
+from onceql.flink.mysql import URL, connected
 from onceql.flink.session import Session
 from onceql.model.findings import did_you_mean, error
 from onceql.model.objects import Catalog, Definition, Table
@@ -15,6 +15,13 @@ _OPTIONS = ("type", *_REQUIRED, "compatible-mode", "property-version")
 
 
 class JdbcCatalog(OpenCatalog):
+    def _connect(self, definition: Catalog) -> Java:
+        """Flink's own connection would wait for ever on a server that says nothing."""
+        if url := URL.fullmatch(base := definition.options.get("base-url", "")):
+            with connected(url["address"], {**definition.options, "url": base}):
+                pass
+        return super()._connect(definition)
+
     def create(self, session: Session, definition: Definition, owner: str | None) -> None:
         """A session is given its own copy of each that it uses."""
 

@@ -17,6 +17,7 @@ from onceql.model.names import Name
 from onceql.model.objects import Catalog, Database, Definition, Table, View
 from onceql.model.plan import Held
 
+_BOOKKEEPING = ("path", "gravitino.identifier", OWNER)
 _OPENING = {
     "cache-enabled": "false",  # a read-back must read
     # Paimon creates its default database on opening, even for `plan`. We name every database in full.
@@ -51,9 +52,7 @@ class PaimonCatalog(OpenCatalog):
         return paimon_limits.as_held(table)
 
     def without_bookkeeping(self, table: Table) -> Table:
-        return replace(
-            table, options={key: value for key, value in table.options.items() if key not in ("path", OWNER)}
-        )
+        return replace(table, options={key: value for key, value in table.options.items() if key not in _BOOKKEEPING})
 
     def objections(self, old: Table, new: Table) -> Iterator[Finding]:
         return paimon_limits.objections(old, new, self.definition.on_metastore)

@@ -87,7 +87,7 @@ class Environment:
 
     def catalog_store_settings(self) -> Options:
         """With which Flink finds the catalogs in Gravitino. A secret stays `${NAME}`."""
-        if not (given := self.own.gravitino):
+        if not ((given := self.own.gravitino) and self.metalake):
             raise error("settings", f"[env.{self.name}] has no `gravitino`.", "add it; see docs/gravitino.md.")
         value = self.variables.in_setting
         settings = {"uri": value(given.uri), "metalake": value(given.metalake)}

@@ -58,7 +58,7 @@ class Launch:
             self._compiled = self._compile(reveal=True)
             self.operators = self._compiled.operators(id_prefix=self.flink_id[:8])
             if self._fitting.changes_columns:
-                with_no_secret = self._compile(reveal=False) if "${" in repr(self.job.script) else self._compiled
+                with_no_secret = self._compile(reveal=False) if goal.secrets else self._compiled
                 self._as_run = self._fitting.as_run(with_no_secret.plan)
 
     def _compile(self, reveal: bool) -> CompiledJob:
@@ -69,11 +69,11 @@ class Launch:
             session.disguise(old_name, query)
         if SKIP_FIELDS in self.job.settings:
             load_connectors([own_jar("skipping", environment.jars)])
-        connection.pin(session, with_fields_skipped(self.job, definitions), self.job.script, self._adjust)
+        connection.pin(session, with_fields_skipped(self.job, definitions), self.job.script, self._adjust, views=reveal)
         start, inserts = environment.start_context(definitions), []
         for step in (self._fitting.fitted(replayed(each, start)) for each in self.job.script):
             step = replace(step, statement=redirected(step.statement, self._adjust))
-            operation = connection.play(session, step, reveal or step.kind in ("table", "function"))
+            operation = connection.play(session, step, reveal)
             inserts += [operation] * (step.kind == "insert")
         compiled = CompiledJob(session, inserts)
         compiled.number_like(self.job.plan)
@@ -176,12 +176,11 @@ class Launch:
 
     def _cancel_latecomers(self) -> None:
         """A submission that we gave up for lost may have arrived since."""
-        earlier = {
-            each.flink_id for each in self._environment.store.history_of(self._title) if each.stage == "abandoned"
-        }
-        for job in self.cluster.jobs() if earlier else ():
-            if job.active and job.id in earlier:
-                self.cluster.cancel(job.id)
+        environment = self._environment
+        for earlier in (each for each in environment.store.history_of(self._title) if each.stage == "abandoned"):
+            cluster = environment.target.cluster_of(earlier)
+            if cluster and (status := cluster.job(earlier.flink_id)) and status.active:
+                cluster.cancel(earlier.flink_id)
 
     def _edit_state(self, was: Operator, operator: Operator, carried: Carried) -> None:
         if carried.key is None:

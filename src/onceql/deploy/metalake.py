@@ -51,12 +51,12 @@ def register_catalogs(environment: Environment, plan: Plan, connection: Connecti
     if not (metalake := environment.metalake):
         return
     listed, reveal = metalake.catalogs(), environment.variables.secrets.reveal
-    updates = list(_updates(environment, plan, connection, listed or {}))
+    updates = list(_updates(environment, plan, connection, listed or {}, resending_for=owner))
     if updates and listed is None:
         metalake.create()
     for update in updates:
         if update.live:
-            # It never shows these, so they go along with any change.
+            # It never shows these, so we can't know that one has been rotated.
             hidden = {
                 key: value
                 for key, value in update.wanted.properties.items()
@@ -73,7 +73,11 @@ def register_catalogs(environment: Environment, plan: Plan, connection: Connecti
 
 
 def _updates(
-    environment: Environment, plan: Plan, connection: Connection, listed: dict[str, Registered]
+    environment: Environment,
+    plan: Plan,
+    connection: Connection,
+    listed: dict[str, Registered],
+    resending_for: str | None = None,
 ) -> Iterator[_Update]:
     for catalog in plan.goal.definitions.catalogs:
         if not (wanted := as_registered(catalog, connection[catalog.name].metastore_uris)):
@@ -89,7 +93,11 @@ def _updates(
             yield update
         elif live.provider != wanted.provider or not live.in_use:
             yield replace(update, objection=f"is of the provider {live.provider}" if live.in_use else "is disabled")
-        elif (update := _compared(update, live, plan.world.owner)).changed or update.removed:
+        elif (
+            (update := _compared(update, live, plan.world.owner)).changed
+            or update.removed
+            or (_is_ours(update, resending_for) and kept.keys() & HIDDEN)
+        ):
             yield update
 
 

@@ -114,10 +114,12 @@ def _about_table(use: TableUse) -> Iterator[Finding]:
 def _about_slots(environment: Environment, plan: Plan, cluster: Cluster, jobs: list[Job]) -> Iterator[Finding]:
     if (free := cluster.free_slots()) is None:
         return
+    # A job that may be rebuilt in a shadow runs on beside it.
     leaving = (
         each.state.deployment
         for each in plan.jobs
-        if each.state and each.state.phase == "running" and each.verdict != "unchanged" and not each.may_rebuild
+        if each.state and each.state.phase == "running" and each.verdict != "unchanged"
+        if not (each.may_rebuild and each.job and all(not use.table.generic for use in each.job.uses if use.writes))
     )
     free += sum(cluster.slots_of(each.flink_id) for each in leaving if environment.cluster_of(each) is cluster)
     if (needed := sum(map(_slots_for, jobs))) > free:

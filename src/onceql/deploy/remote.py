@@ -1,5 +1,6 @@
 """A team's own servers. It starts nothing, redirects nothing and creates nothing outside the catalogs."""
 
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from fnmatch import fnmatchcase
@@ -59,8 +60,7 @@ class Remote:
         """Only a project with a job needs a cluster."""
         if not self._listed:
             raise self.lacks("flink")
-        if not self._settings.savepoints:
-            raise self.lacks("savepoints")
+        self.job_settings({})
 
     def redirect(self, options: Options) -> dict[str, str]:
         """A catalog also gets the environment's Hadoop settings and Kerberos login."""
@@ -96,9 +96,14 @@ class Remote:
             return self.cluster(deployment.job)
         if listed := next((each for each in self.clusters() if each.address == address), None):
             return listed
+        if renamed := next((each for each in self.clusters() if each.job(deployment.flink_id)), None):
+            return renamed
         if address not in self._former:
-            former = Cluster.at(address)
-            self._former[address] = former if former.answers() else None
+            try:
+                self._former[address] = former if (former := Cluster.at(address)).answers() else None
+            except OnceqlError as refusal:
+                fix = "list it under `clusters`, with its login, until its jobs have moved."
+                raise error("service", f"{deployment.job} was started on another cluster. {refusal}", fix) from refusal
         return self._former[address]
 
     def archived(self, job_id: str) -> JobStatus | None:
@@ -141,7 +146,11 @@ class Remote:
     def _savepoints(self) -> str:
         if not self._settings.savepoints:
             raise self.lacks("savepoints")
-        return self._variables.in_setting(self._settings.savepoints).rstrip("/")
+        folder = self._variables.in_setting(self._settings.savepoints).rstrip("/")
+        if not re.match(r"[a-z][\w+.-]*:", folder, re.I):
+            message = f"`savepoints` doesn't say which file system {folder} is on."
+            raise error("settings", message, "start it with hdfs://, s3:// or file://.", Place(SETTINGS_FILE))
+        return folder
 
     def _log_in(self) -> None:
         if (login := self._settings.kerberos) and not self._logged_in:

@@ -15,6 +15,7 @@ from onceql.model.jobs import Deployment, Job, is_checkpoint
 from onceql.model.objects import Table
 from onceql.model.plan import JobChange
 from onceql.plan.state.verdict import judge
+from onceql.service import UnreachableError
 
 
 class Upgrades:
@@ -41,6 +42,8 @@ class Upgrades:
             replaced = replace(old, stopped_at=state, replaces=None)
             carried = state and launch.rewritten(state, change.state.planned)
             new = launch.submit(snapshot_id, carried, replaces=replaced, mixed_history=mixed)
+        except UnreachableError:
+            raise  # the new one may be running, and the next plan will see
         except OnceqlError as failure:
             raise self._put_back(old, state, str(failure)) from failure
         self.see_through(new)

@@ -20,6 +20,7 @@ from onceql.model.objects import Options
 from onceql.service import Service, UnreachableError
 
 VERSION = "1.20"
+_LISTS = ("/metrics", "/jobmanager/config")
 _NEVER = 2**63 - 1
 _ARRIVAL_SECONDS = 15
 _SAVEPOINT_SECONDS = 3600  # Flink's own checkpoint timeout ends the wait sooner
@@ -47,7 +48,7 @@ class Cluster:
 
     def require_our_version(self) -> None:
         """A job graph is serialised classes, which no other release reads."""
-        found = (self._request("GET", "/config") or {}).get("flink-version", "of no version that it names")
+        found = (self._request("GET", "/config") or {}).get("flink-version") or "of no version that it names"
         if not found.startswith(f"{VERSION}."):
             message = f"The cluster at {self.address} runs Flink {found}, and onceql deploys to {VERSION} alone."
             raise error("flink-version", message, f"use a Flink {VERSION} session cluster.")
@@ -91,8 +92,9 @@ class Cluster:
             yield from ((count, most >> 20) for each in _poll(ask, 5) or () if (most := int(each["value"])) > 0)
 
     def slots_of(self, job_id: str) -> int:
+        """A job that keeps restarting keeps them too."""
         job = self._request("GET", f"/jobs/{job_id}") or {"vertices": ()}
-        return max((int(each["parallelism"]) for each in job["vertices"] if each["status"] == "RUNNING"), default=0)
+        return max((int(each["parallelism"]) for each in job["vertices"] if each["status"] != "FINISHED"), default=0)
 
     def lag_of(self, job_id: str) -> int | None:
         """None until a Kafka source has reported any."""
@@ -202,11 +204,11 @@ class Cluster:
     def _request(self, method: str, path: str, **arguments: Any) -> Json | None:
         """None for what the cluster doesn't know."""
         response = self._service.send(method, path, **arguments)
-        answer: Json = self._service.json_of(response)
+        answer: Json = self._service.json_of(response, list if path.endswith(_LISTS) else dict)
         if response.status_code == httpx.codes.NOT_FOUND:
             return None
         if response.is_error:
-            cause = root_cause(str(answer.get("errors", [answer])[-1]))
+            cause = root_cause(str((answer.get("errors") or [answer])[-1]))
             raise error("service", f"Flink at {self.address} refused {method} {path}: {cause}")
         return answer
 

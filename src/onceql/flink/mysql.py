@@ -42,7 +42,7 @@ def connected(address: str, options: Options) -> Iterator[Java]:
     """With the login that is among the options."""
     url = URL.fullmatch(options.get("url", ""))
     settings = java("java.util.Properties")()
-    settings.putAll({"connectTimeout": "10000", "socketTimeout": "30000"})
+    settings.putAll({"connectTimeout": "10000", "socketTimeout": "20000"})
     settings.putAll(
         {key: options[name] for name, key in (("username", "user"), ("password", "password")) if name in options}
     )

@@ -25,9 +25,14 @@ _TYPES = {"hive": "hive", "lakehouse-paimon": "paimon", "jdbc-mysql": "jdbc"}
 _OPTIONS = {
     "hive": {"metastore.uris": "hive.metastore.uris"},
     "paimon": {
-        "catalog-backend": "metastore", "warehouse": "warehouse", "uri": "uri",
-        "s3-endpoint": "s3.endpoint", "s3-access-key-id": "s3.access-key", "s3-secret-access-key": "s3.secret-key",
-        "oss-endpoint": "fs.oss.endpoint", "oss-access-key-id": "fs.oss.accessKeyId",
+        "catalog-backend": "metastore",
+        "warehouse": "warehouse",
+        "uri": "uri",
+        "s3-endpoint": "s3.endpoint",
+        "s3-access-key-id": "s3.access-key",
+        "s3-secret-access-key": "s3.secret-key",
+        "oss-endpoint": "fs.oss.endpoint",
+        "oss-access-key-id": "fs.oss.accessKeyId",
         "oss-secret-access-key": "fs.oss.accessKeySecret",
     },
     "jdbc": {"jdbc-url": "base-url", "jdbc-user": "username", "jdbc-password": "password"},
@@ -46,7 +51,9 @@ def as_catalog(registered: Registered) -> tuple[Catalog, dict[str, str]]:
     options.pop("cache-enabled", None)
     hidden = []
     if kind == "jdbc":
-        server, database = re.split(r"(?<=\w)/|$", options.get("base-url", "").partition("?")[0], maxsplit=1)
+        url, mark, parameters = options.get("base-url", "").partition("?")
+        server, database = re.split(r"(?<=\w)/|$", url, maxsplit=1)
+        server += mark + parameters
         options = {"default-database": properties.get("jdbc-database") or database, **options, "base-url": server}
         options.pop("driver", None)
         hidden = ["username", "password"]

@@ -14,6 +14,23 @@ _RESTING = {"finished": "it has finished", "stopped": "it was stopped on purpose
 def job_changes(
     jobs: tuple[Job, ...], definitions: Definitions, states: Mapping[str, JobState], rebuilt: Collection[str]
 ) -> Iterator[JobChange]:
+    return map(_with_drift, _changes(jobs, definitions, states, rebuilt))
+
+
+def _with_drift(change: JobChange) -> JobChange:
+    state = change.state
+    if state and state.out_of_sight and state.phase not in _RESTING:
+        drift = f"{state.deployment.cluster} doesn't answer; if it still runs the job, that goes on as well"
+    elif state and state.phase == "cancelled" and change.verdict not in ("rebuild", "removed"):
+        drift = f"someone else stopped it; to leave it so, run `onceql job stop {change.name}`"
+    else:
+        return change
+    return replace(change, reasons=(f"! {drift}", *change.reasons), hazards=(*change.hazards, "drift"))
+
+
+def _changes(
+    jobs: tuple[Job, ...], definitions: Definitions, states: Mapping[str, JobState], rebuilt: Collection[str]
+) -> Iterator[JobChange]:
     removed = [states[name] for name in sorted(states.keys() - {job.name for job in jobs})]
     for job in jobs:
         state = states.get(job.name)
@@ -61,15 +78,7 @@ def _edited(job: Job, definitions: Definitions, state: JobState) -> JobChange:
             else ""
         )
         return replace(change, verdict="unchanged", reasons=(_RESTING[state.phase] + waits,), hazards=())
-    if change.resumes:
-        change = replace(change, reasons=("resumes from its latest checkpoint",))
-    if state.phase == "cancelled":
-        drift = f"someone else stopped it; to leave it so, run `onceql job stop {job.name}`"
-    elif state.out_of_sight:
-        drift = f"{state.deployment.cluster} doesn't answer; if it still runs the job, there will be two"
-    else:
-        return change
-    return replace(change, reasons=(f"! {drift}", *change.reasons), hazards=(*change.hazards, "drift"))
+    return replace(change, reasons=("resumes from its latest checkpoint",)) if change.resumes else change
 
 
 def _what_a_replay_leaves(job: Job) -> Iterator[str]:

@@ -136,7 +136,7 @@ class ScriptResolver:
             if step.kind == "table" and step.defines and step.statement.has("CREATE"):
                 validate_options(session, step.defines)
             if step.kind == "insert" and (sink := sink_of(operation)):
-                self.inserts.append(Insert(step.place, sink, selected_by(operation)))
+                self.inserts.append(Insert(step.place, self._stand_in.as_declared(sink), selected_by(operation)))
             if step.kind == "insert" and batch:
                 session.translate(operation)
         return operation

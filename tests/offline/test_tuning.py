@@ -1,0 +1,48 @@
+"""Which tunings each job gets. tests/sandbox/test_upgrades.py shows that the rows stay the same."""
+
+import pytest
+from support import PAIMON, kafka
+
+TABLES = f"""
+    CREATE TABLE default_catalog.default_database.src (k BIGINT, i INT, f DOUBLE, unread STRING) {kafka("src")};
+    {PAIMON}
+    CREATE TABLE keyed (k BIGINT PRIMARY KEY NOT ENFORCED, v DOUBLE) WITH ('bucket' = '1');
+    CREATE TEMPORARY VIEW src AS SELECT * FROM default_catalog.default_database.src;
+"""
+SUMS = "INSERT INTO keyed SELECT k, SUM(i) FROM src GROUP BY k"
+CHANGELOG = """'connector' = 'upsert-kafka', 'topic' = 'c', 'properties.bootstrap.servers' = 'k', 'key.format' = 'json', 'value.format' = 'json'"""
+EVERY = "mini-batches rows JSON"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("", "", EVERY),
+        ("SUM(i)", "SUM(f)", "rows JSON"),
+        ("SUM(i)", "LAST_VALUE(i)", "rows JSON"),
+        ("SUM(i) FROM src GROUP BY k", "i FROM src", "rows JSON"),
+        ("SUM(i) FROM src", "SUM(i) FROM (SELECT DISTINCT k, f, MAX(i) AS i FROM src GROUP BY k, f)", "rows JSON"),
+        ("SUM(i)", "COUNT(f) + COUNT(unread) + COUNT(i)", "mini-batches rows"),
+        ("'bucket' = '1'", "'bucket' = '1', 'changelog-producer' = 'input'", "rows JSON"),
+        ("'json')", "'json', 'json.ignore-parse-errors' = 'true')", "mini-batches rows"),
+        (
+            "INSERT",
+            f"CREATE TEMPORARY TABLE keyed (k BIGINT PRIMARY KEY NOT ENFORCED, v DOUBLE) WITH ({CHANGELOG}); INSERT",
+            "JSON",
+        ),
+        ("INSERT", "SET 'table.exec.state.ttl' = '1 d'; INSERT", "rows JSON"),
+        ("INSERT", "SET 'table.exec.mini-batch.enabled' = 'false'; INSERT", "rows JSON"),
+        ("INSERT", "SET 'onceql.tuning' = 'off'; INSERT", ""),
+    ],
+)
+def test_only_where_the_sink_cannot_differ(project, tmp_path, old, new, expected):
+    (nothing := tmp_path / "nothing").mkdir()
+    [job] = project.write({"j.sql": (TABLES + SUMS).replace(old, new)}).json("plan", "--from", str(nothing))["jobs"]
+    assert " ".join(each.split()[0] for each in job["tuned"]) == expected
+
+
+def test_switching_it_is_an_exact_upgrade(project, tmp_path):
+    type(project)(tmp_path / "old").write({"j.sql": TABLES + SUMS})
+    project.write({"j.sql": f"SET 'onceql.tuning' = 'off'; {TABLES}{SUMS}"})
+    [job] = project.json("plan", "--from", str(tmp_path / "old"))["jobs"]
+    assert (job["verdict"], job["hazards"]) == ("exact", [])
