@@ -13,7 +13,7 @@ from rich.console import Group
 from rich.live import Live
 from typer import Argument, Context, Option
 
-from onceql.cli import changing, documents, history, jobs, offline, render
+from onceql.cli import changing, documents, history, jobs, offline, render, ui
 from onceql.cli.invocation import Debug, Invocation, Json, invoked
 from onceql.cli.terminal import out, text
 from onceql.model.findings import OnceqlError, errors_in
@@ -24,6 +24,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 app.add_typer(offline.app)
 app.add_typer(changing.app)
+app.add_typer(ui.app)
 app.add_typer(jobs.app, name="job")
 app.add_typer(history.snapshot_app, name="snapshot")
 app.add_typer(history.trash_app, name="trash")

@@ -31,7 +31,7 @@ def lineage_of(environment: Environment) -> Lineage:
         with environment.progress.step("Tracing columns"):
             flows = [_of_view(check, view) for view in definitions.views]
             flows += [flow for job in check.project.jobs for flow in _of_job(check, job, datasets)]
-        return Lineage(datasets, (*flows, *_through_topics(flows, datasets)), definitions)
+        return Lineage(datasets, (*flows, *_through_topics(flows, datasets)), definitions, check.resolution.places)
 
 
 def nodes_called(typed: str, lineage: Lineage, columns: bool) -> list[Node]:

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from onceql.model.objects import Definitions, Table, View
+from onceql.model.findings import Place
+from onceql.model.objects import Definitions, Key, Table, View
 
 
 class Node(NamedTuple):
@@ -45,6 +46,7 @@ class Lineage:
     datasets: Mapping[str, Table | View]
     flows: tuple[Flow, ...]
     definitions: Definitions
+    places: Mapping[Key, Place] = field(default_factory=dict)
 
     def edges(self, columns: bool) -> list[Edge]:
         found = set()

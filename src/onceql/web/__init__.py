@@ -1,0 +1,1 @@
+"""The read-only site of `onceql ui`. Python makes JSON documents, and `static/` draws them."""

@@ -1,0 +1,38 @@
+"""The site as files. Its documents are scripts, since a page at file:// may fetch nothing."""
+
+import json
+from pathlib import Path
+
+from onceql.model.findings import error
+from onceql.model.progress import Progress
+from onceql.web.pages import READERS, STATIC, Site
+
+_MANIFEST = ".onceql-site"  # the files of the last export, one a line
+
+
+def export_site(site: Site, folder: Path, progress: Progress) -> dict[str, str]:
+    """Returns the first problem of each page that has any."""
+    earlier = _earlier_export(folder)
+    pages = {page: site.read(page, progress) for page in READERS}
+    files = {path.relative_to(STATIC).as_posix(): path.read_bytes() for path in STATIC.rglob("*") if path.is_file()}
+    files["index.html"] = files["index.html"].replace(b"<html ", b"<html data-exported ", 1)
+    for page, document in (pages | {"about": site.about()}).items():
+        files[f"data/{page}.js"] = f"onceql.exported.{page} = {json.dumps(document)};\n".encode()
+    for path in earlier:
+        path.unlink()
+    for name, content in ({_MANIFEST: "\n".join(sorted(files)).encode()} | files).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return {page: each["problems"][0]["message"] for page, each in pages.items() if each["problems"]}
+
+
+def _earlier_export(folder: Path) -> list[Path]:
+    """Its files, which must be all that the folder holds."""
+    manifest = folder / _MANIFEST
+    ours = {manifest, *(folder / name for name in manifest.read_text().splitlines())} if manifest.is_file() else set()
+    parents = {parent for path in ours for parent in path.parents}
+    found = [folder] if folder.is_file() else sorted(folder.rglob("*"))
+    for path in found:
+        if path.is_symlink() or path not in (parents if path.is_dir() else ours):
+            raise error("export", f"{path} is no part of an earlier export.", "name a folder that is new or empty.")
+    return [path for path in found if path.is_file()]

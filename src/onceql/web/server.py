@@ -1,0 +1,74 @@
+"""The site on loopback, for this machine's browser alone."""
+
+import re
+import socket
+from contextlib import closing
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from onceql.model.findings import error
+from onceql.web.pages import READERS, STATIC, Site
+from onceql.web.reading import Reader
+
+_LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")  # any port, since a tunnel may move it
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+def listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError:
+        raise error(
+            "system", f"Port {port} is taken, or not ours to use.", "leave out --port for a free one."
+        ) from None
+
+
+def serve(site: Site, listener: socket.socket) -> None:
+    """Until Ctrl-C."""
+    with closing(Reader(site)) as reader:
+
+        async def data(request: Request) -> Response:
+            if (page := request.path_params["page"]) == "about":
+                return JSONResponse(site.about())
+            return JSONResponse(await reader.read(page)) if page in READERS else PlainTextResponse("Not Found", 404)
+
+        app = Starlette(routes=[Route("/data/{page}.json", data), Mount("/", StaticFiles(directory=STATIC, html=True))])
+        config = uvicorn.Config(_guarded(app), log_level="error", lifespan="off", ws="none", proxy_headers=False)
+        uvicorn.Server(config).run([listener])
+
+
+def _guarded(app: ASGIApp) -> ASGIApp:
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        await (_refusal(scope) or app)(scope, receive, with_headers)
+
+    return guarded
+
+
+def _refusal(scope: Scope) -> Response | None:
+    headers = Headers(scope=scope)
+    if not _LOOPBACK.fullmatch(headers.get("host", "")):  # another site may point its own name at loopback
+        return PlainTextResponse("This site answers only as 127.0.0.1 or localhost.", 403)
+    if scope["method"] != "GET":
+        return PlainTextResponse("This site is read-only.", 405, {"Allow": "GET"})
+    if scope["path"].startswith("/data/") and headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
+        return PlainTextResponse("Another site may not set the planner to work.", 403)
+    return None
