@@ -167,5 +167,5 @@ def _sql(declared: Definition | Job | None) -> str | None:
 
 
 def _prose(text: str) -> str:
-    """`check` refuses a literal secret, but a page also shows what it has not passed, such as a temporary table."""
+    """`check` refuses a literal secret in an option. This catches one elsewhere, as in a comment or a message."""
     return starred(text, prose=True)

@@ -3,6 +3,8 @@
 {
   const { h, visible } = onceql.dom;
   const { id } = onceql.trace;
+  const BY_TABLE = { nodeSep: 26, rankSep: 115 }, BY_COLUMN = { nodeSep: 10, edgeSep: 34, rankSep: 130 };
+  const LEGIBLE_ZOOM = 0.6;
   const clipped = (text) => visible(text.length > 36 ? `${text.slice(0, 35)}…` : text).replaceAll("\n", " ");
 
   function style() {
@@ -52,9 +54,9 @@
   // `canvas` must be on the page already. Returns its controls, and how to end it.
   onceql.graph = (canvas, edges, start, datasets, onPick) => {
     const cy = cytoscape({
-      container: canvas, elements: elements(edges, start, datasets), style: style(), minZoom: 0.05, maxZoom: 3,
+      container: canvas, elements: elements(edges, start, datasets), style: style(), minZoom: 0.02, maxZoom: 3,
       autounselectify: true, boxSelectionEnabled: false,
-      layout: { name: "dagre", rankDir: "LR", nodeSep: 34, rankSep: start?.[1] ? 70 : 115, fit: false },
+      layout: { name: "dagre", rankDir: "LR", ...(start?.[1] ? BY_COLUMN : BY_TABLE), fit: false },
     });
     const zoom = (by) => cy.zoom({ level: cy.zoom() * by, renderedPosition: { x: cy.width() / 2, y: cy.height() / 2 } });
     const fit = () => { cy.fit(28); cy.zoom(Math.min(cy.zoom(), 1.25)); cy.center(); };
@@ -72,6 +74,10 @@
     const restyle = () => cy.style(style());
     addEventListener("themechange", restyle);
     fit();
+    if (cy.zoom() < LEGIBLE_ZOOM) { // a part that can be read beats a whole that can't
+      cy.zoom(LEGIBLE_ZOOM);
+      cy.center(start ? cy.$(".start") : cy.nodes().max((node) => node.degree()).ele);
+    }
     const button = (text, label, onclick) => h("button", { onclick, "aria-label": label }, text);
     return {
       controls: h("div.controls", button("+", "Zoom in", keys["+"]), button("−", "Zoom out", keys["-"]), button("Fit", "Fit", fit)),

@@ -5,7 +5,7 @@
 
   function neighbours(title, flows, others) {
     const entry = (flow) => h("li", badge(flow.kind), " ", flow.kind !== "view" && h("strong", flow.name),
-      others(flow).map((name) => h("div", link("catalog", { table: name }, name))));
+      others(flow).map((name) => h(flow.kind === "view" ? "span" : "div", link("catalog", { table: name }, name), " ")));
     return h("section", h("h2", title), h("ul.card.plain", flows.length ? flows.map(entry) : h("li.muted", "Nothing in this project")));
   }
 
