@@ -1,0 +1,47 @@
+"""Real Chromium, on a real `onceql ui`."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+_OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+expect.set_options(timeout=90_000)  # the first page waits for a JVM
+
+
+@contextmanager
+def serving(project):
+    """Its address. It must end quietly at Ctrl-C."""
+    command = [sys.executable, "-m", "onceql", "-C", project.root, *project.options, "--json", "ui", "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            yield json.loads("".join(server.stdout.readline() for _ in range(3)))["url"]
+        finally:
+            server.send_signal(signal.SIGINT)
+            complaints = server.communicate(timeout=90)[1]
+        assert server.returncode == 0, complaints
+        assert "Traceback" not in complaints
+
+
+@contextmanager
+def chromium():
+    path = shutil.which("chromium")
+    assert path, "The browser tests need `chromium` on PATH."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=_OFFLINE)
+
+
+@contextmanager
+def tab(browser):
+    """One that must see no script error and no breach of the content security policy."""
+    with browser.new_context(viewport={"width": 1280, "height": 760}) as context:
+        page, errors = context.new_page(), []
+        page.set_default_timeout(90_000)
+        page.on("pageerror", lambda error: errors.append(error.stack))
+        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        yield page
+        assert errors == []
