@@ -1,12 +1,18 @@
 """Lineage as a tree and as Mermaid."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from onceql.cli.terminal import text
+from onceql.cli.terminal import one_line, text
 from onceql.model.lineage import Edge, Node
+
+# Mermaid reads HTML and Markdown even inside quotes, and takes any line with `direction LR` in it for a statement.
+_MARKUP = re.compile(
+    r"""(?x) [^\w ./-] | (?<![^\W_])[_.-] | [_.-](?![^\W_]) | ^[ ] | (?<=direction)[ ] | (?i:(?<=www))\."""
+)
 
 
 def tree(edges: Sequence[Edge], starts: Sequence[Node], upstream: bool) -> Iterator[Text]:
@@ -26,7 +32,7 @@ def tree(edges: Sequence[Edge], starts: Sequence[Node], upstream: bool) -> Itera
             note = f"  {reached_by.via}{', decides rows' * reached_by.indirect}" if reached_by else ""
             children = below.get(node, [])
             again = node in shown and bool(children)
-            yield text((branch, "dim"), str(node), (note + "  (see above)" * again, "dim"))
+            yield text((branch, "dim"), one_line(str(node)), (one_line(note) + "  (see above)" * again, "dim"))
             shown.add(node)
             for index, (child, edge) in enumerate([] if again else children[::-1]):
                 waiting.append(
@@ -37,11 +43,10 @@ def tree(edges: Sequence[Edge], starts: Sequence[Node], upstream: bool) -> Itera
 def mermaid(edges: Sequence[Edge], starts: Sequence[Node]) -> str:
     nodes = dict.fromkeys([*starts, *(node for edge in edges for node in (edge.source, edge.target))])
     ids = {node: f"n{number}" for number, node in enumerate(nodes)}
-    lines = [f"{ids[node]}[{_label(str(node))}]" for node in nodes]
-    lines += [f"{ids[e.source]} {'-.->' if e.indirect else '-->'}|{_label(e.via)}| {ids[e.target]}" for e in edges]
+    lines = [f"{ids[node]}[{label(str(node))}]" for node in nodes]
+    lines += [f"{ids[e.source]} {'-.->' if e.indirect else '-->'}|{label(e.via)}| {ids[e.target]}" for e in edges]
     return "\n  ".join(["flowchart LR", *lines])
 
 
-def _label(words: str) -> str:
-    """Mermaid reads HTML and Markdown even inside quotes."""
-    return '"' + "".join(each if each.isalnum() or each in " ._-/" else f"#{ord(each)};" for each in words) + '"'
+def label(words: str) -> str:
+    return '"' + _MARKUP.sub(lambda match: f"#{ord(match[0])};", one_line(words) or " ") + '"'

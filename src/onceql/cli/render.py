@@ -11,9 +11,9 @@ from rich.cells import cell_len
 from rich.table import Table
 from rich.text import Text
 
-from onceql.cli.terminal import text
+from onceql.cli.terminal import one_line, text
 from onceql.model.findings import Finding, errors_in
-from onceql.model.plan import JobChange, Plan
+from onceql.model.plan import Change, JobChange, Plan
 from onceql.model.reports import CheckReport, ImportReport, Status
 from onceql.model.rows import Result, Row
 from onceql.model.snapshot import Snapshot, TrashedTable
@@ -27,7 +27,7 @@ def findings(found: Iterable[Finding]) -> Iterator[Text]:
     for finding in found:
         colour = "red" if finding.severity == "error" else "yellow"
         place = finding.place
-        yield text((f"{finding.severity}[{finding.rule}]", f"bold {colour}"), f" {place}" if place else "")
+        yield text((f"{finding.severity}[{finding.rule}]", f"bold {colour}"), one_line(f" {place}") if place else "")
         if place and place.source_line.strip():
             start = max(0, place.column - 1 - _WIDEST_EXCERPT // 2) if len(place.source_line) > _WIDEST_EXCERPT else 0
             excerpt = text(place.source_line[start : start + _WIDEST_EXCERPT]).plain
@@ -47,14 +47,14 @@ def check(report: CheckReport) -> Iterator[Text]:
     if fixable := sum(bool(each.patches) for each in report.findings):
         yield text(f"`onceql check --fix` mends {fixable} of these.")
     errors = len(errors_in(report.findings))
-    verdict = f"{_count(errors, 'error')}, {_count(len(report.findings) - errors, 'warning')}"
-    counts = f"{_count(report.tables, 'table')}, {_count(report.views, 'view')}, {_count(report.jobs, 'job')}"
+    verdict = f"{count(errors, 'error')}, {count(len(report.findings) - errors, 'warning')}"
+    counts = f"{count(report.tables, 'table')}, {count(report.views, 'view')}, {count(report.jobs, 'job')}"
     yield text(f"{counts}: ", (verdict if report.findings else "nothing wrong", "red" if errors else "green"), ".")
 
 
 def imported(report: ImportReport, folder: Path) -> Iterator[Text]:
     yield from findings(report.findings)
-    yield text(f"{folder} has {_count(report.declarations, 'declaration')} and {_count(len(report.jobs), 'job')}.")
+    yield text(f"{folder} has {count(report.declarations, 'declaration')} and {count(len(report.jobs), 'job')}.")
     if report.jobs:
         yield text(f"Flink plans {sum(report.jobs.values())} of the jobs just as it plans their scripts.")
     if report.secrets:
@@ -66,26 +66,35 @@ def plan(planned: Plan) -> Iterator[Text]:
     width = max(
         map(len, (*(str(c.definition.name) for c in planned.changes), *(job.name for job in planned.jobs))), default=0
     )
-    for change in planned.changes:
-        heading = f"{change.definition.kind:<8} {change.definition.name!s:<{width}}"
-        yield from _entry(change.action, heading, change.hazards, (*change.details, *_touched(change.touches)))
+    for each in planned.changes:
+        yield from catalog_change(each, width)
     for job in planned.jobs:
-        yield from _entry(
-            job.verdict,
-            f"job      {job.name:<{width}}  {job.verdict}",
-            job.hazards,
-            (*job.reasons, *(f"tuned    {each}" for each in job.tuned if job.verdict != "unchanged"), *_way_ahead(job)),
-        )
+        yield from job_change(job, width)
     if planned.changes_nothing:
         yield text("No changes.")
 
 
+def catalog_change(each: Change, width: int = 0) -> Iterator[Text]:
+    heading = f"{each.definition.kind:<8} {each.definition.name!s:<{width}}"
+    return _entry(each.action, heading, each.hazards, (*each.details, *_touched(each.touches)))
+
+
+def job_change(job: JobChange, width: int = 0) -> Iterator[Text]:
+    heading = f"job      {job.name:<{width}}  {job.verdict}"
+    return _entry(job.verdict, heading, job.hazards, (*job.reasons, *_tuned(job), *_way_ahead(job)))
+
+
+def _tuned(job: JobChange) -> list[str]:
+    return [f"tuned    {each}" for each in job.tuned if job.verdict != "unchanged"]
+
+
 def _entry(action: str, heading: str, hazards: Sequence[str], details: Sequence[str]) -> Iterator[Text]:
     sign = _SIGNS.get(action, "~")
-    line = text((f"{sign} {heading}", _COLOURS[sign]), *((f"  [{hazard}]", "bold red") for hazard in hazards))
+    line = text((f"{sign} {one_line(heading)}", _COLOURS[sign]), *((f"  [{hazard}]", "bold red") for hazard in hazards))
     line.rstrip()
     yield line
-    yield from (text((f"    {detail}", "red" if detail.startswith("!") else "")) for detail in details)
+    for detail in details:
+        yield text(("    " + detail.replace("\n", "\n      "), "red" if detail.startswith("!") else ""))
 
 
 def snapshots(history: Mapping[str, Snapshot]) -> Table:
@@ -132,7 +141,7 @@ def result(rows: Result) -> Iterator[Text | Table]:
         yield text(values[0][0])
     else:
         yield _table(rows.columns, values)
-        yield text((_count(len(values), "row"), "dim"))
+        yield text((count(len(values), "row"), "dim"))
 
 
 def change(row: Row) -> Text:
@@ -175,5 +184,5 @@ def _ago(time: datetime | None) -> str:
     return "" if seconds is None else f"{seconds:.0f} s ago" if seconds < 120 else f"{seconds / 60:.0f} min ago"
 
 
-def _count(number: int, noun: str) -> str:
+def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"

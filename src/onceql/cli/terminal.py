@@ -14,6 +14,8 @@ from rich.text import Text
 from onceql.model.progress import Progress
 
 _UNLIMITED = 100_000
+# Controls but the line feed, what reorders or breaks a line, and the bytes of a file's name that are no UTF-8.
+_UNSAFE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 # No markup: what users wrote stays text.
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -23,9 +25,12 @@ err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr
 def text(*parts: str | tuple[str, str]) -> Text:
     """Each part is a string, or a string and its style. Control characters are shown, and never obeyed."""
     pairs = ((part, "") if isinstance(part, str) else part for part in parts)
-    return Text.assemble(
-        *((re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", _visible, words), style) for words, style in pairs)
-    )
+    return Text.assemble(*((_UNSAFE.sub(_visible, words), style) for words, style in pairs))
+
+
+def one_line(words: str) -> str:
+    """For a name, which must not pass for a line of ours."""
+    return _UNSAFE.sub(_visible, words).replace("\n", "\N{REPLACEMENT CHARACTER}")
 
 
 def write(console: Console, line: RenderableType) -> None:
@@ -37,7 +42,12 @@ def write(console: Console, line: RenderableType) -> None:
 
 
 def print_json(document: object) -> None:
-    sys.stdout.write(json.dumps(document, indent=2) + "\n")
+    print_verbatim(json.dumps(document, indent=2) + "\n")
+
+
+def print_verbatim(document: str) -> None:
+    sys.stdout.write(document)
+    sys.stdout.flush()  # now, while a closed pipe still ends the command quietly
 
 
 def _visible(control: re.Match[str]) -> str:
