@@ -1,15 +1,16 @@
 """The commands that make or execute a plan."""
 
 import sys
+from enum import StrEnum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Context, Option
 
-from onceql.cli import documents, render
+from onceql.cli import documents, markdown, render
 from onceql.cli.invocation import Debug, Invocation, Json, invoked
-from onceql.cli.terminal import text
+from onceql.cli.terminal import print_verbatim, text
 from onceql.model.findings import error
 from onceql.model.plan import HAZARDS, Plan
 
@@ -17,6 +18,12 @@ if TYPE_CHECKING:
     from onceql.workspace import Consent
 
 app = typer.Typer()
+
+
+class PlanFormat(StrEnum):
+    TEXT = auto()
+    JSON = auto()
+    MARKDOWN = auto()
 
 
 def _known_hazards(allowed: list[str] | None) -> list[str] | None:
@@ -27,7 +34,10 @@ def _known_hazards(allowed: list[str] | None) -> list[str] | None:
 
 Yes = Annotated[bool, Option("--yes", "-y", help="Don't ask. This consents to no hazard.")]
 Allow = Annotated[
-    list[str] | None, Option(metavar="HAZARD[:OBJECT]", callback=_known_hazards, help="Consent to a hazard.")
+    list[str] | None,
+    Option(
+        metavar="HAZARD[:OBJECT]", callback=_known_hazards, autocompletion=lambda: HAZARDS, help="Consent to a hazard."
+    ),
 ]
 Only = Annotated[list[str] | None, Option(metavar="NAME", help="Just this object or job, with what it needs.")]
 
@@ -57,6 +67,18 @@ def consent(invocation: Invocation, yes: bool, allow: list[str] | None, rebuild:
     return Consent(allow or (), review, rebuild or ())
 
 
+def _require_shared_state(root: Path, environment: str) -> None:
+    """A runner that starts with an empty store would take every running job for a new one."""
+    from onceql.project.loader import variables_of
+    from onceql.project.settings import read_settings
+
+    settings = read_settings(root)
+    state = settings.environment(environment).state
+    if not state or not variables_of(root, settings, environment, {}).in_setting(state).startswith("postgres"):
+        message = f"[env.{environment}] keeps its snapshots and job records in a file, which the next run won't have."
+        raise error("store", message, "set its `state` to a PostgreSQL database.")
+
+
 @app.command()
 def plan(
     context: Context,
@@ -66,16 +88,30 @@ def plan(
     only: Only = None,
     rebuild: Rebuild = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Save it, for `apply FILE`.")] = None,
+    output: Annotated[PlanFormat, Option("--format", help="markdown is for a pull request.")] = PlanFormat.TEXT,
     json: Json = False,
     debug: Debug = False,
 ) -> None:
     """Show what apply would do."""
-    if revision and (only or out):
-        raise typer.BadParameter("it goes with neither --only nor --out.", param_hint="--from")
-    with invoked(context, json, debug) as invocation:
-        workspace = invocation.workspace()
-        planned = workspace.plan_from(revision) if revision else workspace.plan(only or (), out, rebuild or ())
-        invocation.show(documents.plan(planned), [*render.plan(planned), *render.findings(planned.refusals)])
+    if revision and (only or out or rebuild):
+        raise typer.BadParameter("it goes with none of --only, --out and --rebuild.", param_hint="--from")
+    if revision == "":  # as from an unset variable in a pipeline, which must not plan against live servers instead
+        raise typer.BadParameter("it is empty.", param_hint="--from")
+    with invoked(context, json or output == PlanFormat.JSON, debug) as invocation:
+        as_comment = output == PlanFormat.MARKDOWN
+        if as_comment and invocation.json:
+            raise typer.BadParameter("markdown doesn't go with --json.", param_hint="--format")
+        try:
+            workspace = invocation.workspace()
+            planned = workspace.plan_from(revision) if revision else workspace.plan(only or (), out, rebuild or ())
+        except Exception as failure:
+            if as_comment:
+                print_verbatim(markdown.Report(invocation.hide).of_failure(invocation.explain(failure)))
+            raise
+        if as_comment:
+            print_verbatim(markdown.Report(invocation.hide).of_plan(planned))
+        else:
+            invocation.show(documents.plan(planned), [*render.plan(planned), *render.findings(planned.refusals)])
         raise typer.Exit(1 if planned.refusals else 0)
 
 
@@ -87,6 +123,9 @@ def apply(
     allow: Allow = None,
     rebuild: Rebuild = None,
     only: Only = None,
+    shared_state: Annotated[
+        bool, Option("--shared-state", help="Refuse unless the state store is PostgreSQL. For CI.")
+    ] = False,
     json: Json = False,
     debug: Debug = False,
 ) -> None:
@@ -95,6 +134,8 @@ def apply(
         raise typer.BadParameter("a saved plan runs whole; give it to `plan`.", param_hint="--only")
     with invoked(context, json, debug) as invocation:
         workspace, given = invocation.workspace(), consent(invocation, yes or bool(file), allow, rebuild)
+        if shared_state:
+            _require_shared_state(workspace.root, invocation.environment)
         applied = workspace.apply_saved(file, given) if file else workspace.apply(given, only or ())
         invocation.show(documents.plan(applied), ())
 
