@@ -5,23 +5,37 @@ import sys
 import time
 from contextlib import suppress
 from importlib.metadata import version
+from io import TextIOWrapper
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.console import Group
 from rich.live import Live
 from typer import Argument, Context, Option
+from typer.core import TyperGroup
 
-from onceql.cli import changing, documents, history, jobs, offline, render, ui
+from onceql.cli import changing, documents, history, jobs, offline, render, setting_up, ui
 from onceql.cli.invocation import Debug, Invocation, Json, invoked
 from onceql.cli.terminal import out, text
 from onceql.model.findings import OnceqlError, errors_in
 
 _SECONDS_BETWEEN_LOOKS = 2
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+_FIRST_IN_HELP = ("init", "demo", "check", "test", "plan", "apply", "status", "sql", "ui", "lineage", "doctor")
 
+
+class _Commands(TyperGroup):
+    """In the order in which a newcomer needs them."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        names = super().list_commands(ctx)
+        return [name for name in dict.fromkeys([*_FIRST_IN_HELP, *names]) if name in names]
+
+
+app = typer.Typer(cls=_Commands, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+app.add_typer(setting_up.app)
 app.add_typer(offline.app)
 app.add_typer(changing.app)
 app.add_typer(ui.app)
@@ -51,24 +65,8 @@ def options(
 
 
 @app.command()
-def init(
-    context: Context,
-    folder: Annotated[Path, Argument(help="Where to put it.")] = Path(),
-    json: Json = False,
-    debug: Debug = False,
-) -> None:
-    """Write a starter project."""
-    from onceql.cli.starter import write_starter
-
-    with invoked(context, json, debug) as invocation:
-        files = write_starter(invocation.folder / folder)
-        lines = [*(text(("+ ", "green"), str(file)) for file in files), text("Next, in that folder: onceql apply")]
-        invocation.show({"files": list(map(str, files))}, lines)
-
-
-@app.command()
 def demo(context: Context, json: Json = False, debug: Debug = False) -> None:
-    """Watch orders flow from Kafka into Paimon, in a temporary project."""
+    """Watch orders flow from Kafka into Paimon. It leaves nothing behind."""
     from onceql.cli.demo import run_demo
 
     with invoked(context, json, debug) as invocation:
@@ -178,4 +176,7 @@ def _watch_status(invocation: Invocation) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a GBK or Latin-1 terminal has no ✓
     app(prog_name="onceql")

@@ -100,7 +100,7 @@ def lineage(
     name: Annotated[str | None, Argument(metavar="[TABLE[.COLUMN]]", help="Only what is downstream of this.")] = None,
     upstream: Annotated[bool, Option("--upstream", help="Where it comes from instead.")] = False,
     columns: Annotated[bool, Option("--columns", help="Column by column.")] = False,
-    output: Annotated[LineageFormat, Option("--format")] = LineageFormat.TREE,
+    output: Annotated[LineageFormat, Option("--format", help="How to print it.")] = LineageFormat.TREE,
     json: Json = False,
     debug: Debug = False,
 ) -> None:
@@ -160,7 +160,7 @@ def lock(
     json: Json = False,
     debug: Debug = False,
 ) -> None:
-    """Pin the project's jars, so that upgrading onceql restarts no job."""
+    """Pin the project's jars. Upgrading onceql then restarts no job."""
     with invoked(context, json, debug) as invocation:
         pinned = invocation.workspace().lock(upgrade)
         names = ", ".join([*sorted(pinned.connectors), *pinned.maven, *pinned.files, f"tuning {pinned.tuning}"])

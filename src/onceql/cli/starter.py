@@ -7,6 +7,10 @@ from onceql.model.findings import error
 _STARTER = Path(__file__).with_name("starter_project")
 
 
+def holds_a_project(folder: Path) -> bool:
+    return (folder / "onceql.toml").exists() or any(folder.rglob("*.sql"))
+
+
 def write_starter(folder: Path) -> list[Path]:
     sources = {folder / file.relative_to(_STARTER): file for file in sorted(_STARTER.rglob("*.*"))}
     if taken := [target for target in sources if target.exists()]:

@@ -1,0 +1,49 @@
+# Checks, tests and plans each merge request, and applies each merge to [env.prod] of onceql.toml.
+.onceql:
+  image: python:3.12
+  variables:
+    # Fill this in: a wheel in the repository, or git+https://…@COMMIT. onceql is not on PyPI, so never its bare name.
+    ONCEQL_SOURCE: ""
+    PROJECT: "@PROJECT@"
+    GIT_DEPTH: "0"
+  before_script:
+    - pip install "${ONCEQL_SOURCE:?fill it in at the top of .gitlab/onceql.yml}"
+
+# This runs the merge request's code. Mark each secret as protected, and scope it to `prod`, so that it gets none.
+onceql-review:
+  extends: .onceql
+  stage: test
+  interruptible: true
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  script:
+    - |
+      status=0
+      onceql -C "$PROJECT" check || status=1
+      onceql -C "$PROJECT" test --junit onceql-tests.xml || status=1
+      onceql -C "$PROJECT" plan --from "$CI_MERGE_REQUEST_DIFF_BASE_SHA" --format markdown > onceql-plan.md || status=1
+      exit "$status"
+  artifacts:
+    when: always
+    expose_as: onceql plan
+    paths: [onceql-plan.md]
+    reports:
+      junit: onceql-tests.xml
+
+# Its runner must reach the cluster, the catalogs and the state store.
+# To consent to a hazard or a rebuild, run a pipeline by hand with ALLOW or REBUILD set.
+onceql-apply:
+  extends: .onceql
+  stage: deploy
+  interruptible: false
+  resource_group: onceql-prod # one at a time
+  environment: prod
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && ($CI_PIPELINE_SOURCE == "push" || $CI_PIPELINE_SOURCE == "web")
+  script:
+    - onceql -C "$PROJECT" test
+    - |
+      set -f --
+      for hazard in $ALLOW; do set -- "$@" "--allow=$hazard"; done
+      for job in $REBUILD; do set -- "$@" "--rebuild=$job"; done
+      onceql -C "$PROJECT" --env prod apply --yes --shared-state "$@"
