@@ -109,7 +109,7 @@ def test_a_refusal_shows(project):
 
 def test_errors_show_and_secrets_do_not(project, monkeypatch):
     monkeypatch.setenv("KEY", "hunter2")
-    table = "CREATE TABLE {} (i INT) " + kafka("t")[:-1] + ", 'properties.ssl.key.password' = '{}');"
+    table = "CREATE TABLE {} (i INT) " + kafka("t", "k:9092")[:-1] + ", 'properties.ssl.key.password' = '{}');"
     markdown = report(project, {}, {"a.sql": table.format("a", "${KEY}") + table.format("b", "swordfish")}, exits=1)
     assert "**There is no plan**" in markdown
     assert "error[literal-secret] a.sql:1:" in markdown

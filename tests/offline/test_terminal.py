@@ -3,6 +3,10 @@ import subprocess
 import sys
 
 import pytest
+from rich.console import Console
+
+from onceql.cli.tables import Table
+from onceql.cli.terminal import text
 
 ONCEQL = [sys.executable, "-m", "onceql"]
 
@@ -25,3 +29,9 @@ def test_a_closed_pipe_ends_it_quietly(tmp_path, arguments):
     os.close(reading)
     with os.fdopen(writing) as closed:
         assert subprocess.run([*ONCEQL, *arguments], cwd=tmp_path, stdout=closed, stderr=subprocess.PIPE).stderr == b""
+
+
+@pytest.mark.parametrize(("width", "first"), [(80, ["job", "state"]), (20, ["job:", "customer_totals"])])
+def test_a_table_too_wide_for_the_terminal_gives_each_value_a_line(capsys, width, first):
+    Console(width=width).print(Table([text("job"), text("state")], [[text("customer_totals"), text("RUNNING")]]))
+    assert capsys.readouterr().out.splitlines()[0].split() == first

@@ -1,34 +1,38 @@
-"""Runs docs/tutorial.md: each `sh` block in a shell, which must print the lines of the `text` block after it."""
+"""Runs docs/tutorial.md. Each `sh` block must print the lines of the `text` block after it."""
 
-import os
 import re
+import shlex
 import subprocess
-import sys
 from functools import partial
-from pathlib import Path
 
-from support import REPOSITORY, Folder, eventually
+from support import REPOSITORY, eventually
 
 STEP = re.compile(r"(?ms)^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```)?")
+COMMAND = re.compile(r"(?ms)^[^\n]*<<'SQL'\n.*?^SQL$|^[^\n]+")
 
 
-def run(script, shown, folder):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    done = subprocess.run(["bash", "-ec", script], cwd=folder, env=os.environ | {"PATH": path}, text=True, **pipes)
-    assert done.returncode == int("# exits 1" in script), done.stdout
+def run(script, shown, here):
+    """onceql runs in this process, which saves a JVM's start for each command."""
+    said = ""
+    for command in COMMAND.findall(script):
+        program, *arguments = shlex.split(command, comments=True)
+        if program == "onceql":
+            said += here.run(*arguments, exits=int(command.endswith("# exits 1"))).output
+        elif program == "cd":
+            here.root /= arguments[0]
+        else:
+            subprocess.run(["bash", "-c", command], cwd=here.root, check=True)
     for line in shown.splitlines():
-        assert " ".join(line.split()) in " ".join(done.stdout.split()), done.stdout
+        assert " ".join(line.split()) in " ".join(said.split()), said
 
 
-def test_the_tutorial_does_what_it_says(tmp_path):
-    steps, folder = STEP.findall((REPOSITORY / "docs/tutorial.md").read_text()), tmp_path
+def test_the_tutorial_does_what_it_says(project):
+    steps = STEP.findall((REPOSITORY / "docs/tutorial.md").read_text())
     assert len(steps) > 8
     try:
         for script, shown in steps:
-            step = partial(run, script, shown, folder)
+            step = partial(run, script, shown, project)
             eventually(step) if script.startswith('onceql sql "SELECT') else step()
-            folder = folder.joinpath(*re.findall(r"(?m)^cd (\S+)", script))
-        assert not Folder(folder).processes()
+        assert not project.processes()
     finally:
-        Folder(tmp_path / "shop").run("down", "--wipe")
+        project.run("down", "--wipe")

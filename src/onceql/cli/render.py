@@ -6,11 +6,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from rich import box
 from rich.cells import cell_len
-from rich.table import Table
 from rich.text import Text
 
+from onceql.cli.tables import Table
 from onceql.cli.terminal import one_line, text
 from onceql.model.findings import Finding, errors_in
 from onceql.model.plan import Change, JobChange, Plan
@@ -149,12 +148,7 @@ def change(row: Row) -> Text:
 
 
 def _table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for column in columns:
-        table.add_column(text(column), overflow="fold")
-    for row in rows:
-        table.add_row(*(text(_cell(value)) for value in row))
-    return table
+    return Table([text(column) for column in columns], [[text(_cell(value)) for value in row] for row in rows])
 
 
 def _cell(value: Any) -> str:
