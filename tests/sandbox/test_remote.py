@@ -2,6 +2,8 @@
 
 import base64
 import json
+import subprocess
+import sys
 
 import pytest
 import trustme
@@ -142,3 +144,25 @@ def test_the_python_api(team):
     with pytest.raises(OnceqlError) as raised:
         workspace.apply(Consent(allow=["data-loss"]))
     assert raised.value.findings[0].place.file == "t.sql"
+
+
+def test_a_snapshots_tables_are_registered_in_pyflink(project):
+    pyflink = pytest.importorskip("pyflink.table")
+    project.apply()
+    project.run("sql", "INSERT INTO events VALUES (7)")
+    project.expect_rows("SELECT * FROM files.db.counts", [(7, 1)])
+    tables = pyflink.TableEnvironment.create(pyflink.EnvironmentSettings.in_batch_mode())
+    Workspace(project.root, "team").register(tables)
+    assert tables.from_path("events").get_schema().get_field_names() == ["k"]
+    assert [list(row) for row in tables.execute_sql(project.real("SELECT * FROM files.db.counts")).collect()] == [
+        [7, 1]
+    ]
+
+
+def test_a_kerberos_login_that_fails_is_named(project):
+    """In a process of its own, since Hadoop keeps one login for all."""
+    realm = "[libdefaults]\ndefault_realm = TEST\nmax_retries = 1\n[realms]\nTEST = {\nkdc = 127.0.0.1:1\n}\n"
+    project.write({"krb5.conf": realm, "ci.keytab": b"\x05\x02"})
+    project.set('kerberos = { principal = "ci@TEST", keytab = "ci.keytab", krb5_conf = "krb5.conf" }')
+    command = [sys.executable, "-m", "onceql", "-C", project.root, "--env", "team", "plan"]
+    assert "Kerberos did not log ci@TEST in" in subprocess.run(command, capture_output=True, text=True).stderr
