@@ -28,7 +28,7 @@ STAMPED = """CREATE TABLE changes (id INT PRIMARY KEY NOT ENFORCED, v STRING) WI
     CREATE TABLE shown (id INT, v STRING) WITH ('connector' = 'print'); INSERT INTO shown SELECT id, UUID() FROM changes;"""
 TWO_READERS = f"""{TABLES} CREATE TABLE cdc (id INT PRIMARY KEY NOT ENFORCED, v STRING) WITH ('connector' = 'mysql-cdc', 'hostname' = 'h',
     'port' = '${{PORT}}', 'username' = 'u', 'password' = '${{PW}}', 'database-name' = 'd', 'table-name' = 't', 'server-id' = '7-8');
-    INSERT INTO dst TABLE cdc; SET 'parallelism.default' = '2'; INSERT INTO dst SELECT * FROM cdc /*+ OPTIONS('server-id' = '8-9') */;"""
+    INSERT INTO dst TABLE cdc; INSERT INTO dst SELECT * FROM cdc /*+ OPTIONS('server-id' = '8-9') */;"""
 HIVE_TABLE = HIVE + "CREATE TABLE t (i INT) WITH ('connector' = 'hive', 'auto-compaction' = 'true');"
 FILES = "CREATE TABLE t (i INT) WITH ('connector' = 'filesystem', 'path' = '/p', 'format' = 'csv', 'csv.field-delimeter' = ';');"
 

@@ -76,6 +76,7 @@ def _keeps_last_rows(sink: TableUse, job: Job) -> bool:
     key = sorted(index for index, column in enumerate(table.physical_columns) if column.name in table.primary_key)
     alone = sum(use.writes and use.table.name == table.name for use in job.uses) == 1
     by_key = table.connector in ("", "jdbc", "hbase-2.2") and not any(map(_REMEMBERS.fullmatch, table.options))
+    by_key = by_key and not any(setting.startswith("paimon.") for setting in job.settings)  # these reach its options
     return bool(key) and by_key and alone and sorted(node.get("inputUpsertKey") or ()) == key
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from onceql.model.findings import Finding, OnceqlError, Place, collected
@@ -61,12 +62,10 @@ class Project:
                     found.setdefault(jar_path(statement.tokens[at].value, self.root), statement.place(at))
         return found
 
-    @property
-    def option_lists(self) -> Iterator[Options]:
-        for statement in self.statements:
-            if not statement.broken:
-                yield from map(as_dict, option_lists(statement))
-                yield from module_of(statement)
+    @cached_property
+    def option_lists(self) -> list[Options]:
+        sound = (statement for statement in self.statements if not statement.broken)
+        return [options for each in sound for options in (*map(as_dict, option_lists(each)), *module_of(each))]
 
 
 def variables_of(root: Path, settings: Settings, environment: str, given: Mapping[str, str]) -> Variables:

@@ -131,8 +131,19 @@ class DeclarationResolver:
                 self._stand_in.session().execute(create_sql(self._stand_in.actual(definition), temporary=True))
                 return definition
             if isinstance(definition, Table):
-                validate_options(self._stand_in.ddl_session, definition.name)
+                self._validate(definition)
         return self._read_back(definition, declaration.first.place)
+
+    def _validate(self, table: Table) -> None:
+        """On a temporary copy if that will do, since a query asks the metastore for its table many times over."""
+        session = self._stand_in.ddl_session
+        if not (table.generic and self._stand_in[table.name].definition.on_metastore):
+            return validate_options(session, table.name)
+        session.execute(create_sql(self._stand_in.actual(table), temporary=True))
+        try:
+            return validate_options(session, table.name)
+        finally:
+            session.execute(f"DROP TEMPORARY TABLE {table.name.sql}")
 
     def _create_database(self, database: Database) -> Database:
         if not self._stand_in.read(database):
