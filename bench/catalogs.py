@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bench.figures import Ratio, Run, fact, spread, timed
 from bench.servers import ONCEQL, Servers
+from onceql import Workspace
 
 _TYPES = ("BIGINT", "STRING", "DECIMAL(12, 2)", "INT", "TIMESTAMP(3)")
 
@@ -70,6 +71,8 @@ def _checks(servers: Servers, repeat: int, tables: int, jobs: int) -> Iterator[o
         edited.ours.append(after.seconds), unchanged.append(again.seconds)
         cold.note, edited.note = f"peak {first.peak_mb} MB; bare {bare.peak_mb} MB", f"peak {after.peak_mb} MB"
     watched.ours += _watched(warehouse, repeat)
+    (warehouse.root / "job_0.sql").write_text(warehouse.jobs[0].replace("c3", "nope"))
+    assert [each.rule for each in Workspace(warehouse.root, "bench").check().findings] == ["unknown-column"]
     yield from (cold, edited, watched)
     yield fact("`check` with nothing changed", spread(unchanged), f"peak {again.peak_mb} MB")
     helps = [timed([*ONCEQL, "--help"]) for _ in range(repeat)]

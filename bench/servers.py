@@ -39,8 +39,8 @@ class Servers:
     def cluster(self) -> Cluster:
         return Cluster.at(f"http://{self.flink.address}")
 
-    def job(self, job_id: str) -> dict:
-        return httpx.get(f"{self.cluster.address}/jobs/{job_id}", trust_env=False, verify=False).json()
+    def job(self, job_id: str, part: str = "") -> dict:
+        return httpx.get(f"{self.cluster.address}/jobs/{job_id}{part}", trust_env=False, verify=False).json()
 
     def eventually(self, question: Callable[[], Any]) -> Any:
         waiting = Retrying(retry=retry_if_result(operator.not_), stop=stop_after_delay(1800), wait=wait_fixed(0.5))

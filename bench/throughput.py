@@ -63,10 +63,11 @@ def measure(servers: Servers, repeat: int, scale: float) -> Iterator[object]:
         ]
         settings = {"state.backend.type": backend, "execution.checkpointing.interval": "30 s"}
         ratios.append(ratio := Ratio(f"throughput: {name}", 0.95, note=f"{records[topic]:,} records"))
-        for _ in range(repeat):
+        for turn in range(repeat):
             theirs, ours = (job_of(sources, columns, key, query) for _ in range(2))
-            ratio.baseline.append(seconds_on_stock_flink(servers, theirs[1], settings))
-            ratio.ours.append(seconds_with_onceql(servers, ours[1], settings))
+            sides = [(ratio.baseline, seconds_on_stock_flink, theirs), (ratio.ours, seconds_with_onceql, ours)]
+            for timings, run, (_, statements) in sides[:: 1 if turn % 2 else -1]:  # onceql pays for the warm-up
+                timings.append(run(servers, statements, settings))
         require_equal(servers, theirs[0], ours[0])
         yield ratio
     yield row("throughput: geometric mean", "", "", geometric_mean(each.times_faster for each in ratios), 2)

@@ -37,6 +37,9 @@ def _plain_upgrade(servers: Servers, repeat: int) -> Ratio:
             )
         )
         ratio.ours.append(_gap(servers, our_job, our_job := _applied(servers, workspace, ours, _SETTINGS | edit)))
+    filled(servers, "few", NARROW, 10_000, keys=1000)
+    for sink in (their_sink, our_sink):
+        servers.eventually(lambda sink=sink: servers.batch(f"SELECT SUM(n) FROM {sink}") == ["+I[20000]"])
     require_equal(servers, their_sink, our_sink)
     for job in (their_job, our_job):
         servers.cluster.cancel(job)
@@ -56,6 +59,7 @@ def _rewrite(servers: Servers, repeat: int, records: int, keys: int) -> Ratio:
         query = (_REORDERED, SUMS[2])[turn % 2]
         edited = [*statements[:-1], f"INSERT INTO {sink} {query}"]
         ratio.ours.append(_gap(servers, job, job := _applied(servers, workspace, edited, _SETTINGS)))
+        assert "rewritten-" in workspace.status().jobs[0][1].restored_from
         replayed, replay = job_of(_sources(servers, "many", TO_ITS_END), *SUMS[:2], query)
         ratio.baseline.append(seconds_with_onceql(servers, replay, _SETTINGS))
     # Only new rows show what the rewritten state holds.
@@ -85,6 +89,12 @@ def _submitted(servers: Servers, statements: list[str], settings: dict[str, str]
 
 
 def _gap(servers: Servers, old: str, new: str) -> float:
+    """Until the last of its tasks has restored its state, and runs."""
+
+    def starts() -> list[int]:
+        times = (servers.job(new, f"/vertices/{each['id']}/subtasktimes") for each in servers.job(new)["vertices"])
+        found = [subtask["timestamps"]["RUNNING"] for vertex in times for subtask in vertex["subtasks"]]
+        return found if all(found) else []
+
     assert old != new
-    started = servers.eventually(lambda: servers.job(new)["timestamps"]["RUNNING"])
-    return (started - servers.job(old)["end-time"]) / 1000
+    return (max(servers.eventually(starts)) - servers.job(old)["end-time"]) / 1000

@@ -25,7 +25,13 @@ VERSIONS = {
     ]
     + [""],
     "like.sql": ["CREATE TABLE twin LIKE src", "CREATE TABLE twin (x INT) LIKE src", ""],
-    "alter.sql": ["", "", "ALTER TABLE src ADD z INT", "ALTER TABLE twin RENAME TO other"],
+    "alter.sql": [
+        "",
+        "",
+        "ALTER TABLE src ADD z INT",
+        "ALTER TABLE twin RENAME TO other",
+        "ALTER TABLE twin RENAME TO b; ALTER TABLE b RENAME TO other",
+    ],
     "view.sql": [
         f"CREATE VIEW big AS SELECT {what} FROM src WHERE k > {n}"
         for what, n in [("k, v", 1), ("k, v", 2), ("k, w AS v", 1)]
@@ -68,6 +74,13 @@ def test_after_any_edits_a_remembered_answer_equals_a_cold_one(project):
         assert len(project.findings()) == len(cold[1])
         outcomes.add((len(cold[0].jobs), len(cold[1])))
     assert len(outcomes) > 4
+
+
+def test_another_way_to_the_same_name_is_an_edit(project):
+    for renames in ("ALTER TABLE a RENAME TO c", "ALTER TABLE a RENAME TO b; ALTER TABLE b RENAME TO c"):
+        project.write({"t.sql": f"CREATE TABLE a (i INT) {BLACKHOLE}; {renames}"})
+        [table] = resolution_of(project, remembering=True)[0].definitions.tables
+        assert len(table.renames) == renames.count("RENAME")
 
 
 def test_with_nothing_changed_no_jvm_starts_and_a_watcher_sees_each_save(project):

@@ -30,6 +30,12 @@ EVERY = "mini-batches rows JSON"
             f"CREATE TEMPORARY TABLE keyed (k BIGINT PRIMARY KEY NOT ENFORCED, v DOUBLE) WITH ({CHANGELOG}); INSERT",
             "JSON",
         ),
+        (
+            "INSERT",
+            "CREATE TEMPORARY TABLE twin LIKE default_catalog.default_database.src; INSERT",
+            "mini-batches rows",
+        ),
+        ("INSERT", "SET 'table.exec.sink.not-null-enforcer' = 'DROP'; INSERT", "rows JSON"),
         ("INSERT", "SET 'table.exec.state.ttl' = '1 d'; INSERT", "rows JSON"),
         ("INSERT", "SET 'table.exec.mini-batch.enabled' = 'false'; INSERT", "rows JSON"),
         ("INSERT", "SET 'onceql.tuning' = 'off'; INSERT", ""),

@@ -88,8 +88,8 @@ def test_a_job_has_its_whole_record_from_its_first_deploy(shared):
     deployment = store_of(shared).deployments()["recorded"]
     job = store_of(shared).snapshot(deployment.snapshot).job("recorded")
     operators = {operator.role: operator for operator in deployment.operators}
-    assert {"source", "group-aggregate", "writer", "global-committer"} <= operators.keys()
-    assert operators["group-aggregate"].state["accumulators"] == "(DECIMAL(38, 2))"
+    assert {"source", "global-group-aggregate", "writer", "global-committer"} <= operators.keys()
+    assert operators["global-group-aggregate"].state["accumulators"] == "(DECIMAL(38, 2))"
     assert job.settings["restart-strategy.type"] == "exponential-delay"
     assert any("paimon-flink" in jar for jar in job.jars)
     assert "127.0.0.1" not in str(job)
@@ -97,7 +97,7 @@ def test_a_job_has_its_whole_record_from_its_first_deploy(shared):
 
     def checkpoint_names_our_ids():
         latest = max((shared.root / ".onceql/local/checkpoints" / deployment.flink_id).glob("chk-*/_metadata"))
-        assert bytes(operator_id(operators["group-aggregate"].uid).getBytes()) in latest.read_bytes()
+        assert bytes(operator_id(operators["global-group-aggregate"].uid).getBytes()) in latest.read_bytes()
 
     eventually(checkpoint_names_our_ids)
 

@@ -28,7 +28,7 @@ def check_at_each_save(invocation: Invocation, paths: list[Path]) -> None:
         workspace.root, watch_filter=is_read, rust_timeout=200, yield_on_timeout=True, raise_interrupt=False
     )
     for turn, changes in enumerate(saves):
-        if any(path.endswith((".jar", "onceql.lock")) for _, path in changes):
+        if any(path.endswith((".jar", "onceql.lock", "onceql.toml")) for _, path in changes):
             os.execv(sys.executable, sys.orig_argv)  # a JVM keeps the classes that it has loaded
         if changes or not turn:
             try:

@@ -105,7 +105,7 @@ def checked_goal(environment: Environment, goal: Goal) -> Iterator[Checked]:
 
 
 def report_on(environment: Environment, paths: Sequence[Path]) -> CheckReport:
-    """It starts no JVM if nothing has changed."""
+    """It starts no JVM if nothing has changed since a check with no error."""
     project, memory = locked_project(environment), _memory(environment, "report")
     fingerprint = digest(
         this_installation(),
@@ -117,7 +117,7 @@ def report_on(environment: Environment, paths: Sequence[Path]) -> CheckReport:
     )
     if not (report := memory.recall(fingerprint, CheckReport)):
         report = _report(environment, project, paths)
-        if not any(each.rule == "literal-secret" for each in project.findings):
+        if not errors_in(report.findings):  # one may pass, or show a secret
             memory.remember(fingerprint, report)
             memory.save()
     return report
@@ -126,7 +126,7 @@ def report_on(environment: Environment, paths: Sequence[Path]) -> CheckReport:
 def _memory(environment: Environment, kind: str) -> Memory:
     """In the user's cache: `check` writes nothing to a project."""
     file = environment.jars.folder.with_name("checks") / digest(environment.root, environment.name, kind)
-    return Memory(None if has_stale_jars() else file)
+    return Memory(None if has_stale_jars(environment.root, environment.own_jars.files) else file)
 
 
 def _report(environment: Environment, project: Project, paths: Sequence[Path]) -> CheckReport:

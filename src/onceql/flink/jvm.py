@@ -1,7 +1,7 @@
 """The one JVM of this process."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -29,8 +29,10 @@ def load(jars: Iterable[Path] = ()) -> None:
     _classpath.update({jar: _written_at(jar) for jar in wanted})
 
 
-def changed_jars() -> list[Path]:
-    return [jar for jar, then in _classpath.items() if _written_at(jar) not in (then, None)]
+def holds_stale_jars(folder: Path, listed: Collection[Path]) -> bool:
+    """It keeps the classes that it first loaded, even of a jar in `folder` that has changed or is no longer listed."""
+    own = (jar for jar in _classpath if jar in listed or jar.is_relative_to(folder))
+    return any(jar not in listed or _written_at(jar) != _classpath[jar] for jar in own if jar not in flink_jars())
 
 
 def _written_at(jar: Path) -> int | None:

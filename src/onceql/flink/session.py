@@ -8,7 +8,7 @@ from pathlib import Path
 import jpype
 
 from onceql.flink.errors import flink_errors
-from onceql.flink.jvm import Java, changed_jars, java, load
+from onceql.flink.jvm import Java, holds_stale_jars, java, load
 from onceql.model.names import Name
 from onceql.model.objects import Key, Options
 
@@ -21,9 +21,8 @@ def load_connectors(jars: Iterable[Path]) -> None:
     load(jars)
 
 
-def has_stale_jars() -> bool:
-    """A JVM keeps the classes that it first loaded."""
-    return bool(changed_jars())
+def has_stale_jars(root: Path, listed: Collection[Path]) -> bool:
+    return holds_stale_jars(root, listed)
 
 
 class Session:

@@ -22,10 +22,14 @@ _COPYING = re.compile(r"(local-|global-)?(group|window)-aggregate|deduplicate|ra
 _USERS_CODE = re.compile(r'"(class|catalogName|systemName)":')
 _VOLATILE = re.compile(r"\$(NOW|RAND\w*|UUID|CURRENT_\w+|LOCALTIME\w*|UNIX_TIMESTAMP)\$")
 _EXACT_IN_ANY_ORDER = re.compile(r"\$(\$?SUM0?|COUNT|MIN|MAX|AVG)\$\d+")
-# With one of these, a Paimon table keeps more than the last row of each key.
+# With one of these, a table keeps more than the last row of each key.
 _REMEMBERS = re.compile(
-    r"changelog-producer|merge-engine|sequence\..*|rowkind\..*|.*ignore-delete|.*watermark.*|tag\..*"
+    r"changelog-producer|merge-engine|sequence\..*|rowkind\..*|.*ignore-(delete|null-value)|.*watermark.*|tag\..*"
 )
+
+_SINK_SETTINGS = ("paimon.", "table.exec.sink.not-null-enforcer")  # these may do the same
+# A hint may give the format other options, and LIKE would copy ours.
+_SHARES_OPTIONS = re.compile(r"(?is)/\*\+.*OPTIONS|\bTABLE\b.*\bLIKE\b")
 
 
 @dataclass(frozen=True)
@@ -53,8 +57,6 @@ def _mini_batch(job: Job) -> Tuning | None:
     if not (all(_batches_alike(node, job) for node in stateful) and all(_keeps_last_rows(use, job) for use in sinks)):
         return None
     settings = {MINI_BATCH: "true", "table.exec.mini-batch.allow-latency": "1 s", "table.exec.mini-batch.size": "50000"}
-    if any(_kind(node) == "deduplicate" for node in stateful):
-        settings["table.exec.deduplicate.mini-batch.compact-changes-enabled"] = "true"
     return Tuning(settings, "mini-batches of up to 1 s, since the sinks keep only the last row of each key")
 
 
@@ -76,7 +78,7 @@ def _keeps_last_rows(sink: TableUse, job: Job) -> bool:
     key = sorted(index for index, column in enumerate(table.physical_columns) if column.name in table.primary_key)
     alone = sum(use.writes and use.table.name == table.name for use in job.uses) == 1
     by_key = table.connector in ("", "jdbc", "hbase-2.2") and not any(map(_REMEMBERS.fullmatch, table.options))
-    by_key = by_key and not any(setting.startswith("paimon.") for setting in job.settings)  # these reach its options
+    by_key = by_key and not any(setting.startswith(_SINK_SETTINGS) for setting in job.settings)
     return bool(key) and by_key and alone and sorted(node.get("inputUpsertKey") or ()) == key
 
 
@@ -103,7 +105,7 @@ def _fewer_fields(job: Job) -> Tuning | None:
 def unread_fields(job: Job) -> dict[Name, list[int]]:
     """By Kafka table, their positions. No state holds one, since a projection leaves it out first."""
     unread: dict[Name, set[int]] = {}
-    for use in job.uses:
+    for use in () if any(_SHARES_OPTIONS.search(step.sql) for step in job.script) else job.uses:
         found = _unread_by(use, job.plan) if not (use.writes or use.temporary) and _is_plain_json(use.table) else set()
         unread[use.table.name] = unread.get(use.table.name, found) & found
     return {name: sorted(fields) for name, fields in unread.items() if fields}

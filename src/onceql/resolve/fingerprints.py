@@ -41,7 +41,7 @@ class Fingerprints:
         for declaration in project.declarations:
             key, statements = key_of(declaration.kind, declaration.name), _statements_of(declaration)
             self._named[key] = self._named_in(statements)
-            self._digests[key] = self._digest(key, _text_of(statements), named=self._named[key])
+            self._digests[key] = self._digest(key, _text_of(statements), declaration.renames, named=self._named[key])
             if declaration.kind in ("table", "view"):
                 self._by_last_name[declaration.name.object.lower()].append(key)
 
