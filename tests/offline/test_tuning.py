@@ -44,7 +44,7 @@ EVERY = "mini-batches rows JSON"
 def test_only_where_the_sink_cannot_differ(project, tmp_path, old, new, expected):
     (nothing := tmp_path / "nothing").mkdir()
     [job] = project.write({"j.sql": (TABLES + SUMS).replace(old, new)}).json("plan", "--from", str(nothing))["jobs"]
-    assert " ".join(each.split()[0] for each in job["tuned"]) == expected
+    assert " ".join(each.split()[0] for each in job.get("tuned", ())) == expected
 
 
 def test_switching_it_is_an_exact_upgrade(project, tmp_path):

@@ -83,7 +83,8 @@ def plan(planned: Plan) -> Json:
             for change in planned.changes
         ],
         "jobs": [
-            {"name": j.name, "verdict": j.verdict, "hazards": j.hazards, "reasons": j.reasons, "tuned": j.tuned}
+            {"name": j.name, "verdict": j.verdict, "hazards": j.hazards, "reasons": j.reasons}
+            | ({"tuned": j.tuned} if j.tuned else {})
             for j in planned.jobs
         ],
     } | findings(planned.refusals)

@@ -16,15 +16,16 @@ from onceql.project.options import redirected
 
 def read_as_declared(environment: Environment, connection: Connection, declared: Definition) -> Held | None:
     """The live object, less the differences that are our own doing, and less any secret that it holds in clear."""
-    held = connection.read(declared)
-    found = held and _as_declared(held.definition, declared, environment.target.redirects)
+    if not (held := connection.read(declared)):
+        return None
+    found = _as_declared(held.definition, declared, environment.target.redirects)
     if isinstance(found, Table) and isinstance(declared, Table):  # someone may have edited an option around a secret
         hide, wanted = environment.variables.secrets.hide, declared.options
         differing = (
             key for key, value in found.options.items() if "${" in wanted.get(key, "") and value != wanted[key]
         )
         found = replace(found, options={**found.options, **{key: hide(found.options[key]) for key in differing}})
-    return held and found and replace(held, definition=found)
+    return replace(held, definition=found)
 
 
 def _as_declared(found: Definition, declared: Definition, sandboxed: bool) -> Definition:
