@@ -11,6 +11,7 @@ import java.sql.DriverManager;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Map;
+import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -85,22 +86,36 @@ public final class Janitor extends ExecutionConfig implements Runnable {
             boolean pooled = task != null && task.getClass().getEnclosingClass() == ThreadPoolExecutor.class;
             ThreadPoolExecutor pool = pooled ? (ThreadPoolExecutor) read(task, "this$0") : null;
             if (pool != null && (isOurs(pool) || isOurs(pool.getThreadFactory()))) {
-                pool.shutdownNow();
-                pool.setThreadFactory(Executors.defaultThreadFactory()); // Java's own cleaner may hold on to the pool
+                release(pool);
             } else if (thread != Thread.currentThread() && (isOurs(thread) || isOurs(task))) {
-                stopTimerOf(task);
+                stopNetty(task);
                 thread.setContextClassLoader(LOADER.getParent()); // it may log, and a closed loader throws
                 thread.interrupt();
             }
         }
     }
 
-    /** Netty's, in HBase's client, sleeps through an interrupt. */
-    private static void stopTimerOf(Object task) throws Exception {
-        Object worker = task == null ? null : read(task, "runnable") == null ? task : read(task, "runnable");
-        if (worker != null && worker.getClass().getName().endsWith("HashedWheelTimer$Worker")) {
-            Object timer = read(worker, "this$0");
+    /** Netty's timers and event loops, in HBase's client, sleep through an interrupt. */
+    private static void stopNetty(Object task) throws Exception {
+        if (task == null || !task.getClass().getName().contains(".netty.")) {
+            return;
+        }
+        Object work = task.getClass().getName().endsWith("FastThreadLocalRunnable") ? read(task, "runnable") : task;
+        if (work.getClass().getName().endsWith("HashedWheelTimer$Worker")) {
+            Object timer = read(work, "this$0");
             timer.getClass().getMethod("stop").invoke(timer);
+        } else if (work.getClass().getName().contains("ThreadExecutorMap")) {
+            ((ExecutorService) read(work, "val$eventExecutor")).shutdown();
+        }
+    }
+
+    /** From Java 21 on, Java's own cleaner holds on to a single thread's pool, and so to its thread factory. */
+    private static void release(Object executor) throws Exception {
+        if (executor instanceof ThreadPoolExecutor) {
+            ((ThreadPoolExecutor) executor).shutdownNow();
+            ((ThreadPoolExecutor) executor).setThreadFactory(Executors.defaultThreadFactory());
+        } else if (executor instanceof ExecutorService) {
+            release(read(executor, "e"));
         }
     }
 
@@ -110,6 +125,9 @@ public final class Janitor extends ExecutionConfig implements Runnable {
             for (Object hook : new ArrayList<>(((Map<?, ?>) read(registry, "hooks")).keySet())) {
                 if (isOurs(hook)) {
                     Runtime.getRuntime().removeShutdownHook((Thread) hook);
+                    if (hook.getClass().getName().contains("ShutdownHookManager")) { // Hadoop's
+                        release(read(hook.getClass().getEnclosingClass(), "EXECUTOR"));
+                    }
                 }
             }
         }
@@ -148,12 +166,15 @@ public final class Janitor extends ExecutionConfig implements Runnable {
     /** An object's field or a class's static one; null if there is none of that name. */
     private static Object read(Object owner, String name) throws IllegalAccessException {
         Class<?> type = owner instanceof Class ? (Class<?>) owner : owner instanceof Thread ? Thread.class : owner.getClass();
-        try {
-            Field field = type.getDeclaredField(name);
-            field.setAccessible(true);
-            return field.get(owner);
-        } catch (NoSuchFieldException absent) {
-            return null;
+        for (; type != null; type = type.getSuperclass()) {
+            try {
+                Field field = type.getDeclaredField(name);
+                field.setAccessible(true);
+                return field.get(owner);
+            } catch (NoSuchFieldException maybeInherited) {
+                // So we look further up.
+            }
         }
+        return null;
     }
 }
