@@ -63,6 +63,7 @@ class StockCluster(Flink):
         if self._zookeeper:
             settings |= {
                 "high-availability.type": "zookeeper",
+                "high-availability.jobmanager.port": self._ports["rpc"],
                 "high-availability.zookeeper.quorum": self._zookeeper.address,
                 "high-availability.zookeeper.client.session-timeout": "10 s",
                 "high-availability.storageDir": f"file:{self.folder}/ha",
