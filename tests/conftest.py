@@ -1,3 +1,4 @@
+import os
 from contextlib import closing
 
 import pytest
@@ -9,6 +10,8 @@ from onceql.jars.cache import JarCache
 pytest.register_assert_rewrite("support")
 
 from support import Folder, Tripwire  # noqa: E402
+
+os.environ["ONCEQL_RESIDENT"] = "0"  # most tests share the JVM of this process instead
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

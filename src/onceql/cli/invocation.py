@@ -15,6 +15,7 @@ from typer import Context, Option
 from onceql.cli import documents, render
 from onceql.cli.terminal import TerminalProgress, err, out, print_json, text, write
 from onceql.model.findings import Finding, OnceqlError
+from onceql.model.progress import Progress
 
 if TYPE_CHECKING:
     from onceql.workspace import Workspace
@@ -31,10 +32,10 @@ class Invocation:
     debug: bool = False
     hide: Callable[[str], str] = str  # takes secrets out of a text
 
-    def workspace(self) -> "Workspace":
+    def workspace(self, progress: Progress | None = None) -> "Workspace":
         from onceql.workspace import Workspace  # half a second that --help can do without
 
-        workspace = Workspace(self.folder, self.environment, TerminalProgress())
+        workspace = Workspace(self.folder, self.environment, progress or TerminalProgress())
         self.hide = workspace.hide
         return workspace
 

@@ -150,7 +150,10 @@ def down(
     debug: Debug = False,
 ) -> None:
     """Stop the sandbox's servers."""
+    from onceql.cli.resident.client import dismiss
+
     with invoked(context, json, debug) as invocation:
+        dismiss()
         invocation.workspace().down(wipe)
         then = "Its data is deleted." if wipe else "The next apply resumes its jobs."
         invocation.show({"wiped": wipe}, [text(f"The sandbox is down. {then}")])

@@ -10,10 +10,11 @@ import typer
 from typer import Argument, Context, Option
 
 from onceql.cli import annotations, documents, graphs, outcomes, render
-from onceql.cli.invocation import Debug, Json, invoked
-from onceql.cli.terminal import print_json, text
+from onceql.cli.invocation import Debug, Invocation, Json, invoked
+from onceql.cli.terminal import TerminalProgress, print_json, text
 from onceql.deploy.revisions import git
 from onceql.model.findings import Finding, OnceqlError, errors_in
+from onceql.model.reports import CheckReport
 
 app = typer.Typer()
 
@@ -62,7 +63,7 @@ def check(
 
             return check_at_each_save(invocation, wanted)
         try:
-            report = invocation.workspace().check(wanted, fix)
+            report = _checked(invocation, wanted, fix)
         except OnceqlError as failure:
             if not annotated:
                 raise
@@ -168,6 +169,14 @@ def lock(
         if export:
             lines.append(text(f"{export} has {len(invocation.workspace().export_jars(export))} jars."))
         invocation.show(pinned.model_dump(), lines)
+
+
+def _checked(invocation: Invocation, paths: list[Path], fix: bool) -> CheckReport:
+    from onceql.cli.resident import client
+
+    asks = client.is_wanted() and invocation.folder.is_dir() and not (fix or invocation.debug)
+    report = client.check(invocation.folder, invocation.environment, paths, TerminalProgress()) if asks else None
+    return report or invocation.workspace().check(paths, fix)
 
 
 def _annotate(findings: tuple[Finding, ...], output: CheckFormat, folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -35,10 +36,16 @@ def holds_stale_jars(folder: Path, listed: Collection[Path]) -> bool:
     return any(jar not in listed or _written_at(jar) != _classpath[jar] for jar in own if jar not in flink_jars())
 
 
+def is_current() -> bool:
+    """Whether it runs, and no jar has been rewritten under it."""
+    return bool(_classpath) and all(_written_at(jar) == loaded_as for jar, loaded_as in _classpath.items())
+
+
 def _written_at(jar: Path) -> int | None:
     return jar.stat().st_mtime_ns if jar.exists() else None
 
 
+@cache
 def java(class_name: str) -> Java:
     return jpype.JClass(class_name)
 

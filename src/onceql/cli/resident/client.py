@@ -1,0 +1,96 @@
+"""Asks the resident, and starts one if none will answer. Whenever that fails, the caller checks by itself."""
+
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from multiprocessing.connection import Client
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from onceql.cli.resident.messages import Advanced, Answer, Began, Ended, Request
+from onceql.jars.cache import JarCache
+from onceql.jars.lock import LOCK_FILE
+from onceql.model.findings import OnceqlError
+from onceql.model.progress import Progress
+from onceql.model.reports import CheckReport
+from onceql.project.source import SETTINGS_FILE
+from onceql.resolve.fingerprints import digest, this_installation
+
+# A JVM reads these when it starts, and never again.
+_FIXED_AT_START = ("JAVA_", "_JAVA_", "JDK_", "HADOOP_", "HIVE_", "FLINK_", "ONCEQL_", "TZ", "LANG", "LC_", "TMPDIR")
+
+
+def is_wanted() -> bool:
+    """A pipeline checks once, and some wait for every process that they started."""
+    unless_told = "0" if os.environ.get("CI") else "1"
+    return os.environ.get("ONCEQL_RESIDENT", unless_told).lower() not in ("0", "false")
+
+
+def check(root: Path, environment: str, paths: list[Path], progress: Progress) -> CheckReport | None:
+    """None if it is busy with another check, or can't be had."""
+    request = Request(root.resolve(), environment, [each.absolute() for each in paths], dict(os.environ))
+    with suppress(OSError, EOFError, Timeout), FileLock((address := _address()).with_name("lock"), blocking=False):
+        try:
+            return _ask(address, request, progress)
+        except (OSError, EOFError):  # there is none, or it has given way
+            _start(address)
+            return _ask(address, request, progress)
+    return None
+
+
+def dismiss() -> None:
+    with suppress(OSError), Client(str(_address())) as connection:
+        connection.send_bytes(b"")  # no JVM suits this
+
+
+def _address() -> Path:
+    """Whoever can write to the socket can run code as us."""
+    folder = JarCache.of_user().folder.with_name("resident")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if (found := folder.stat()).st_uid != os.getuid() or found.st_mode & 0o077:
+        raise PermissionError(folder)
+    return folder / "socket"
+
+
+def _start(address: Path) -> None:
+    address.unlink(missing_ok=True)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(address))
+        listener.listen()  # here, so that there is nothing to wait for
+        command = [sys.executable, "-P", "-m", "onceql.cli.resident.server"]
+        silent = subprocess.DEVNULL
+        subprocess.Popen(command, stdin=listener.fileno(), stdout=silent, stderr=silent, start_new_session=True)
+
+
+def _ask(address: Path, request: Request, progress: Progress) -> CheckReport:
+    steps: dict[int, tuple[ExitStack, Callable[[int], None]]] = {}
+    with Client(str(address)) as connection, ExitStack() as unfinished:
+        connection.send_bytes(_jvm_for(request).encode())  # first, since another version may not read the rest
+        connection.send(request)
+        while True:
+            match connection.recv():
+                case Began(step, doing, total, unit):
+                    shown = unfinished.enter_context(ExitStack())
+                    steps[step] = shown, shown.enter_context(progress.step(doing, total, unit))
+                case Advanced(step, count):
+                    steps[step][1](count)
+                case Ended(step):
+                    steps[step][0].close()
+                case Answer(report, failure):
+                    if report is None:
+                        raise OnceqlError(*failure)
+                    return report
+
+
+def _jvm_for(request: Request) -> str:
+    """All that decides what a JVM holds. The resident itself looks out for a jar that has been rewritten."""
+    files = (request.root / name for name in (SETTINGS_FILE, LOCK_FILE))
+    return digest(
+        (this_installation(), sys.executable, Path.cwd(), request.root, request.environment),
+        [file.read_bytes() for file in files if file.exists()],
+        sorted(pair for pair in request.variables.items() if pair[0].startswith(_FIXED_AT_START)),
+    )
