@@ -13,6 +13,10 @@ from onceql.model.progress import Progress
 # Each file's versions: sound ones, some that break others, and none at all.
 VERSIONS = {
     "catalogs.sql": [f"CREATE CATALOG c WITH ('type' = 'paimon', 'warehouse' = '/{path}')" for path in ("one", "two")],
+    "hive.sql": [
+        f"CREATE CATALOG h WITH ('type' = 'hive'); CREATE TABLE h.`default`.Events ({columns}) {kafka('e')}"
+        for columns in ("k INT, v INT", "k INT, v AS k + 1", "k INT")
+    ],
     "src.sql": [
         f"CREATE TABLE src (k INT, v {kind}{more}) {kafka(topic)}"
         for kind, more, topic in [
@@ -46,6 +50,7 @@ VERSIONS = {
             ("", "big"),
             ("\n\n-- moved\n", "big"),
             ("SET 'parallelism.default' = '2';", "twin"),
+            ("", "h.`default`.events"),
             ("", "scr"),
         ]
     ],

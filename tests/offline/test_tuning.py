@@ -11,33 +11,38 @@ TABLES = f"""
 """
 SUMS = "INSERT INTO keyed SELECT k, SUM(i) FROM src GROUP BY k"
 CHANGELOG = """'connector' = 'upsert-kafka', 'topic' = 'c', 'properties.bootstrap.servers' = 'k', 'key.format' = 'json', 'value.format' = 'json'"""
-EVERY = "mini-batches rows JSON"
+EVERY = "mini-batches rows JSON plain"
 
 
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
         ("", "", EVERY),
-        ("SUM(i)", "SUM(f)", "rows JSON"),
-        ("SUM(i)", "LAST_VALUE(i)", "rows JSON"),
-        ("SUM(i) FROM src GROUP BY k", "i FROM src", "rows JSON"),
-        ("SUM(i) FROM src", "SUM(i) FROM (SELECT DISTINCT k, f, MAX(i) AS i FROM src GROUP BY k, f)", "rows JSON"),
-        ("SUM(i)", "COUNT(f) + COUNT(unread) + COUNT(i)", "mini-batches rows"),
-        ("'bucket' = '1'", "'bucket' = '1', 'changelog-producer' = 'input'", "rows JSON"),
+        ("SUM(i)", "SUM(f)", "rows JSON plain"),
+        ("SUM(i)", "LAST_VALUE(i)", "rows JSON plain"),
+        ("SUM(i) FROM src GROUP BY k", "i FROM src", "rows JSON plain"),
+        (
+            "SUM(i) FROM src",
+            "SUM(i) FROM (SELECT DISTINCT k, f, MAX(i) AS i FROM src GROUP BY k, f)",
+            "rows JSON plain",
+        ),
+        ("SUM(i)", "COUNT(f) + COUNT(unread) + COUNT(i)", "mini-batches rows plain"),
+        ("'bucket' = '1'", "'bucket' = '1', 'changelog-producer' = 'input'", "rows JSON plain"),
         ("'json')", "'json', 'json.ignore-parse-errors' = 'true')", "mini-batches rows"),
         (
             "INSERT",
             f"CREATE TEMPORARY TABLE keyed (k BIGINT PRIMARY KEY NOT ENFORCED, v DOUBLE) WITH ({CHANGELOG}); INSERT",
-            "JSON",
+            "JSON plain",
         ),
         (
             "INSERT",
             "CREATE TEMPORARY TABLE twin LIKE default_catalog.default_database.src; INSERT",
             "mini-batches rows",
         ),
-        ("INSERT", "SET 'table.exec.sink.not-null-enforcer' = 'DROP'; INSERT", "rows JSON"),
-        ("INSERT", "SET 'table.exec.state.ttl' = '1 d'; INSERT", "rows JSON"),
-        ("INSERT", "SET 'table.exec.mini-batch.enabled' = 'false'; INSERT", "rows JSON"),
+        ("INSERT", "SET 'table.exec.sink.not-null-enforcer' = 'DROP'; INSERT", "rows JSON plain"),
+        ("INSERT", "SET 'table.exec.state.ttl' = '1 d'; INSERT", "rows JSON plain"),
+        ("INSERT", "SET 'table.exec.mini-batch.enabled' = 'false'; INSERT", "rows JSON plain"),
+        ("INSERT", "SET 'onceql.tuning.quick-json' = 'false'; INSERT", "mini-batches rows JSON"),
         ("INSERT", "SET 'onceql.tuning' = 'off'; INSERT", ""),
     ],
 )

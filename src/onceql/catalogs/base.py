@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from onceql.flink.ddl import create_sql
@@ -74,6 +74,13 @@ class OpenCatalog:
         """What the catalog holds under the declaration's name."""
         found = stored_in(session, self.flink, declared)
         return Held(found) if found else None
+
+    def read_ahead(self, relations: Collection[Name]) -> None:
+        """A hint that these are about to be read, each once. It replaces the last."""
+
+    def foreseen(self, session: Session, table: Table) -> Held | None:
+        """What `read` would give after `create`, if that is sure without trying."""
+        return None
 
     def listing(self) -> Iterator[Definition]:
         """A name for each thing in it, to pass to `describe`."""

@@ -1,7 +1,7 @@
 """A project's catalogs, open, and Flink sessions on them."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar, TypeVar
@@ -104,6 +104,18 @@ class Connection:
     def read(self, declared: Definition) -> Held | None:
         """What the catalog holds under its name, endpoints and all."""
         return self[declared.name].read(self.ddl_session, declared)
+
+    @contextmanager
+    def reading_ahead(self, relations: Iterable[Table | View]) -> Iterator[None]:
+        """For a block that reads each of them, and changes nothing."""
+        names = {each.name for each in relations}
+        try:
+            for name, catalog in self._open.items():
+                catalog.read_ahead([each for each in names if each.catalog == name])
+            yield
+        finally:
+            for catalog in self._open.values():
+                catalog.read_ahead(())
 
     def create(self, definition: Definition, owner: str | None = None) -> None:
         self[definition.name].create(self.ddl_session, self.stored_form(definition), owner)

@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from onceql.catalogs import hive_limits, metastore
 from onceql.catalogs.base import OWNER, OpenCatalog
 from onceql.catalogs.hive_storage import is_storage_option, storage_options, unusual_storage_keys
 from onceql.flink.ddl import create_sql
-from onceql.flink.definitions import object_path
+from onceql.flink.definitions import object_path, relation_of
 from onceql.flink.errors import flink_errors
 from onceql.flink.jvm import Java, java
 from onceql.flink.session import Session, private_field
@@ -32,6 +32,7 @@ class HiveCatalog(OpenCatalog):
     """Tables are altered in the metastore directly: any ALTER through Flink resets the storage format to text."""
 
     def _connect(self, definition: Catalog) -> Java:
+        self._ahead: dict[Name, Java] = {}
         options = definition.options
         if unknown := sorted(key for key in options.keys() - _OPTIONS if not key.startswith("hive.")):
             fix = did_you_mean(unknown[0], _OPTIONS) or "remove it. The metastore's own settings start with `hive.`."
@@ -69,11 +70,23 @@ class HiveCatalog(OpenCatalog):
     def objections(self, old: Table, new: Table) -> Iterator[Finding]:
         return hive_limits.objections(old, new)
 
+    def read_ahead(self, relations: Collection[Name]) -> None:
+        with flink_errors():
+            self._ahead = dict(metastore.tables_in(self._client, relations))
+
+    def foreseen(self, session: Session, table: Table) -> Held | None:
+        raw = self._described(session, table, None) if table.generic else None
+        return self._description(session, raw, table) if raw and metastore.keeps_verbatim(raw) else None
+
     def read(self, session: Session, declared: Definition) -> Held | None:
-        held = super().read(session, declared)
-        if held is None or not isinstance(found := held.definition, Table | View):
-            return held
-        raw = metastore.table_in(self._client, found.name)
+        if not isinstance(declared, Table | View):
+            return super().read(session, declared)
+        raw = self._ahead.pop(declared.name, None) or metastore.table_in(self._client, declared.name)
+        if raw and metastore.is_description(raw):
+            return self._description(session, raw, declared)
+        if not raw or not (held := super().read(session, declared)):
+            return None
+        found = held.definition
         if isinstance(found, Table) and not found.generic:
             wanted = declared.options if isinstance(declared, Table) else {}
             options = {key: value for key, value in found.options.items() if key != "EXTERNAL" or key in wanted}
@@ -82,7 +95,20 @@ class HiveCatalog(OpenCatalog):
             found = self.without_bookkeeping(
                 replace(found, options=dict(sorted(options.items())), dropped_columns=dropped)
             )
-        return Held(found, raw and raw.getParameters().get(OWNER))
+        return Held(found, raw.getParameters().get(OWNER))
+
+    def _description(self, session: Session, raw: Java, declared: Table | View) -> Held:
+        """As Flink's `getTable` would give it, less another call to the metastore."""
+        with flink_errors():
+            stored = self._instantiate.invoke(self.flink, raw)
+        return Held(relation_of(session, stored, declared), raw.getParameters().get(OWNER))
+
+    @cached_property
+    def _instantiate(self) -> Java:
+        record = java("org.apache.hadoop.hive.metastore.api.Table")
+        method = self.flink.getClass().getDeclaredMethod("instantiateCatalogTable", record)
+        method.setAccessible(True)
+        return method
 
     def describe(self, session: Session, listed: Definition) -> Definition | None:
         raw = metastore.table_in(self._client, listed.name) if isinstance(listed, Table) else None

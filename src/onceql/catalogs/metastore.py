@@ -1,11 +1,19 @@
 """What Hive and Paimon catalogs both ask of a Hive metastore directly."""
 
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
 from onceql.flink.errors import flink_errors
 from onceql.flink.jvm import Java, java
 from onceql.model.names import Name
 from onceql.model.objects import Database
 
 _API = "org.apache.hadoop.hive.metastore.api"
+_TABLES_A_CALL = 300  # as Hive's own clients ask
+_PLAIN_NAME = re.compile(r"[a-z0-9_]{1,128}")
+_LONGEST_KEY, _LONGEST_VALUE = 256, 4000  # in the narrowest of Hive's schemas
 
 
 def table_in(client: Java, name: Name) -> Java | None:
@@ -14,6 +22,33 @@ def table_in(client: Java, name: Name) -> Java | None:
             return client.getTable(name.database, name.object)
         except java(f"{_API}.NoSuchObjectException"):
             return None
+
+
+def tables_in(client: Java, names: Iterable[Name]) -> Iterator[tuple[Name, Java]]:
+    """In few calls. A table that isn't among them may still be there: only `table_in` says why not."""
+    by_database: dict[Name, list[str]] = defaultdict(list)
+    for name in names:
+        by_database[name.parent].append(name.object)
+    for database, tables in by_database.items():
+        with suppress(java("org.apache.thrift.TException")):
+            for start in range(0, len(tables), _TABLES_A_CALL):
+                asked = java("java.util.ArrayList")(tables[start : start + _TABLES_A_CALL])
+                for table in client.getTableObjectsByName(database.database, asked):
+                    yield Name(database.catalog, database.database, table.getTableName()), table
+
+
+def is_description(table: Java) -> bool:
+    """Whether it is a generic table or a view of Flink's, all of which is in its parameters."""
+    parameters = table.getParameters()
+    return bool(parameters.getOrDefault("is_generic", str(parameters.containsKey("flink.connector"))).lower() == "true")
+
+
+def keeps_verbatim(description: Java) -> bool:
+    """A metastore looks only at the name of one, and at the lengths of its parameters."""
+    return bool(_PLAIN_NAME.fullmatch(description.getTableName())) and all(
+        len(key.encode(errors="replace")) <= _LONGEST_KEY and len(value.encode(errors="replace")) <= _LONGEST_VALUE
+        for key, value in description.getParameters().items()
+    )
 
 
 def folder_of(client: Java, name: Name) -> str | None:

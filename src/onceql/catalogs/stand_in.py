@@ -3,9 +3,11 @@
 import os
 import re
 import uuid
-from collections.abc import Collection, Iterator, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import fields, is_dataclass, replace
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, ClassVar, TypeVar
@@ -19,7 +21,7 @@ from onceql.flink.errors import flink_errors
 from onceql.flink.jvm import java
 from onceql.flink.session import Session
 from onceql.model.endpoints import ENDPOINTS, METASTORE_KEYS, is_access_option, metastore_of
-from onceql.model.objects import Catalog, Database, Definition, Key, Options, key_for
+from onceql.model.objects import Catalog, Database, Definition, Key, Options, Table, View, key_for
 from onceql.model.plan import Held
 from onceql.model.secrets import Secrets
 
@@ -35,21 +37,30 @@ class StandIn(Connection):
         self._folder, self._port = folder, 1_000_000 + uuid.uuid4().int % 1_000_000
         self._substitutes: dict[str, str] = {}
         self._metastores: dict[str, Options] = {}
-        self._promised: dict[Key, Definition] = {}
+        self._promised: dict[Key, tuple[int, Table | View]] = {}
+        self._foundations, self._order = deque[Definition](), count()
         super().__init__(root, self._offline, Secrets())
 
     def promise(self, definition: Definition) -> None:
         """One that is known to be sound is created only when something needs it."""
-        self._promised[key_for(definition)] = definition
+        if isinstance(definition, Table | View):
+            self._promised[key_for(definition)] = next(self._order), definition
+        else:
+            self._foundations.append(definition)
 
-    def fulfil(self, relations: Collection[Key] = ()) -> None:
+    def fulfil(self, relations: Iterable[Key] = ()) -> None:
         """These tables and views, and all else that was promised."""
-        for key in [each for each in self._promised if each[0] != "table" or each in relations]:
-            definition = self._promised.pop(key)
+        while self._foundations:
+            definition = self._foundations.popleft()
             if isinstance(definition, Catalog):
                 self.open(definition)
             elif not (isinstance(definition, Database) and self.read(definition)):
                 self.create(definition)
+        for _, relation in sorted(self._promised.pop(key) for key in relations if key in self._promised):
+            self.create(relation)
+
+    def foreseen(self, table: Table) -> Held | None:
+        return self.as_declared(self[table.name].foreseen(self.ddl_session, self.stored_form(table)))
 
     def session(self, settings: Options | None = None) -> Session:
         session = super().session(settings)

@@ -77,6 +77,8 @@ def checked(
             memory = _memory(environment, "plans") if remembering else Memory()
             resolution = resolve(project, catalogs, environment.job_defaults(jars.lock), jars, memory)
             memory.save()
+            if not remembering:
+                catalogs.fulfil(resolution.definitions.by_key)
             found = set(rules.findings_in(Subject(project, resolution, jars), advice))
         findings = sorted(found, key=lambda each: (each.place is not None, each.place or 0, each.message))
         yield Checked(project, resolution, findings, catalogs, classpath)

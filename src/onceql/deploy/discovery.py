@@ -24,7 +24,10 @@ DISCOVERED = "<discovered>"
 
 def live_project(environment: Environment) -> Project:
     """The sandbox has neither a metalake nor the team's tables."""
-    return locked_project(environment) if environment.target.redirects else _with(environment, discover(environment))
+    if environment.target.redirects:
+        return locked_project(environment)
+    project = environment.project()
+    return _with(environment, discover(environment, project), project)
 
 
 def locked_project(environment: Environment, lock: Lock | None = None, project: Project | None = None) -> Project:
@@ -37,9 +40,9 @@ def locked_project(environment: Environment, lock: Lock | None = None, project: 
     return _with(environment, statements, own)
 
 
-def discover(environment: Environment) -> dict[str, str]:
+def discover(environment: Environment, project: Project) -> dict[str, str]:
     """The statement of each, by its name."""
-    project, found = environment.project(), dict[str, str]()
+    found: dict[str, str] = {}
     if environment.metalake and (wanted := project.undeclared_catalogs):
         for registered in (environment.metalake.catalogs() or {}).values():
             if registered.name in wanted and is_usable(registered):
@@ -62,12 +65,11 @@ def as_not_yet_locked(finding: Finding, project: Project) -> Finding:
     return replace(finding, fix=fix, severity="warning")
 
 
-def _with(environment: Environment, statements: dict[str, str], project: Project | None = None) -> Project:
-    if project and not statements:
+def _with(environment: Environment, statements: dict[str, str], project: Project) -> Project:
+    if not statements:
         return project
-    sources = [Source(DISCOVERED, "".join(f"{sql};\n" for sql in statements.values()))] if statements else []
-    root, settings = (project.root, project.settings) if project else (environment.root, environment.settings)
-    return load(root, settings, environment.name, environment.variables, sources)
+    sources = [Source(DISCOVERED, "".join(f"{sql};\n" for sql in statements.values()))]
+    return load(project.root, project.settings, environment.name, environment.variables, sources)
 
 
 def _jdbc_tables(environment: Environment, project: Project) -> Iterator[Definition]:

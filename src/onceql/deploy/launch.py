@@ -17,7 +17,7 @@ from onceql.flink.planner import CompiledJob
 from onceql.flink.rewriting import Rewrite
 from onceql.flink.session import load_connectors
 from onceql.flink.settings import CHECKPOINT_FOLDER, JOB_ID, STATE_BACKEND
-from onceql.flink.tuning import SKIP_FIELDS, with_fields_skipped
+from onceql.flink.tuning import QUICK_JSON, SKIP_FIELDS, is_on, with_tuned_formats
 from onceql.model.carry import Carried, Carry
 from onceql.model.endpoints import Redirect
 from onceql.model.findings import OnceqlError, error
@@ -64,12 +64,13 @@ class Launch:
     def _compile(self, reveal: bool) -> CompiledJob:
         environment, connection, definitions = self._environment, self._connection, self._goal.definitions
         settings = {**self.job.settings, JOB_ID: self.flink_id, "pipeline.name": self._title}
-        session = environment.session(connection, settings, self._jar_files(), self.cluster)
+        tuned_json = is_on(self.job, SKIP_FIELDS) or is_on(self.job, QUICK_JSON)
+        load_connectors(formats := [own_jar("json", environment.jars)] if tuned_json else [])
+        shipped = [*self._jar_files(), *(formats if is_on(self.job, QUICK_JSON) else ())]
+        session = environment.session(connection, settings, shipped, self.cluster)
         for old_name, query in self._fitting.renamed_sources():
             session.disguise(old_name, query)
-        if SKIP_FIELDS in self.job.settings:
-            load_connectors([own_jar("skipping", environment.jars)])
-        connection.pin(session, with_fields_skipped(self.job, definitions), self.job.script, self._adjust, views=reveal)
+        connection.pin(session, with_tuned_formats(self.job, definitions), self.job.script, self._adjust, views=reveal)
         start, inserts = environment.start_context(definitions), []
         for step in (self._fitting.fitted(replayed(each, start)) for each in self.job.script):
             step = replace(step, statement=redirected(step.statement, self._adjust))

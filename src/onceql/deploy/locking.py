@@ -17,7 +17,7 @@ def lock_project(environment: Environment, upgrade: bool) -> Lock:
     from onceql.jars.maven import resolve_coordinate  # slow to import
 
     root, own = environment.root, environment.own_jars
-    discovered = own.lock.discovered if environment.target.redirects else discover(environment)
+    discovered = own.lock.discovered if environment.target.redirects else discover(environment, environment.project())
     project = locked_project(environment, Lock(discovered=discovered))
     old = Lock() if upgrade else own.lock
     every_environment = (

@@ -17,7 +17,7 @@ from onceql.deploy.preflight import preflight
 from onceql.deploy.rebuild import with_lost_history
 from onceql.deploy.routing import require_nothing_lost, route_objections
 from onceql.model.findings import error
-from onceql.model.objects import Definitions
+from onceql.model.objects import Definitions, Key, Table, View
 from onceql.model.plan import Baseline, Held, Plan, World
 from onceql.model.resolution import Resolution
 from onceql.plan.planner import make_plan, plan_between
@@ -39,23 +39,13 @@ def connected_for(environment: Environment, check: Checked) -> Iterator[Connecti
 def plan_against_environment(
     environment: Environment, check: Checked, connection: Connection, rebuild: Collection[str] = ()
 ) -> Plan:
-    read = partial(read_as_declared, environment, connection)
     tenancy, wanted = environment.store.tenancy(), check.resolution.definitions
     owner = tenancy.owner if tenancy else environment.named_owner
     with environment.progress.step("Reading the catalogs"):
-        baseline = true_baseline(environment, read)
+        baseline = true_baseline(environment, partial(read_as_declared, environment, connection))
         _require_same_project(environment, baseline, wanted)
-        applied, held = baseline.definitions, {}
-        for key, definition in (wanted.by_key | applied.by_key).items():
-            is_stored = (wanted if key in wanted.by_key else applied).is_stored(definition)
-            if is_stored and (check.only is None or key in check.only or key not in applied.by_key):
-                found = read(definition)
-            else:  # it lives in snapshots alone, or is none of this plan's business
-                mark = "another project" if key in baseline.borrowed and key[0] == "table" else owner
-                found = Held(definition, mark) if key in applied.by_key else None
-            if found:
-                held[key] = found
-    world = World(baseline, held, owner, trash_of(environment, applied), job_states(environment))
+        held = dict(_held(environment, check, connection, baseline, owner))
+    world = World(baseline, held, owner, trash_of(environment, baseline.definitions), job_states(environment))
     plan = make_plan(check.resolution, world, tuple(environment.variables.secrets.values), rebuild)
     plan = replace(plan, jobs=tuple(with_lost_history(change, connection) for change in plan.jobs))
     plan = with_outside_readers(environment, plan, connection)
@@ -74,6 +64,29 @@ def plan_against_revision(check: Checked, old: Resolution) -> Plan:
     """As if the old revision were applied, and its jobs running."""
     plan = plan_between(old, check.resolution)
     return replace(plan, refusals=plan.refusals or tuple(offline_objections(plan, check)))
+
+
+def _held(
+    environment: Environment, check: Checked, connection: Connection, baseline: Baseline, owner: str | None
+) -> Iterator[tuple[Key, Held]]:
+    wanted, applied = check.resolution.definitions, baseline.definitions
+    every = wanted.by_key | applied.by_key
+    live = {
+        key: definition
+        for key, definition in every.items()
+        if (wanted if key in wanted.by_key else applied).is_stored(definition)
+        if check.only is None or key in check.only or key not in applied.by_key
+    }
+    with connection.reading_ahead(each for each in live.values() if isinstance(each, Table | View)):
+        for key, definition in every.items():
+            if key in live:
+                if found := read_as_declared(environment, connection, definition):
+                    yield key, found
+            elif key in applied.by_key:  # it lives in snapshots alone, or is none of this plan's business
+                yield (
+                    key,
+                    Held(definition, "another project" if key in baseline.borrowed and key[0] == "table" else owner),
+                )
 
 
 def _require_same_project(environment: Environment, baseline: Baseline, wanted: Definitions) -> None:

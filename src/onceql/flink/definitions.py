@@ -42,8 +42,14 @@ def stored_in(session: Session, catalog: Java, declared: Definition) -> Definiti
             stored = catalog.getTable(path)
         except java("org.apache.flink.table.catalog.exceptions.TableNotExistException"):
             return None
+    return relation_of(session, stored, declared)
+
+
+def relation_of(session: Session, stored: Java, declared: Definition) -> Table | View:
+    """From what a catalog gave for the declaration's name."""
+    with flink_errors():
         try:
-            return _relation(session, name, stored)
+            return _relation(session, declared.name, stored)
         except java("org.apache.flink.table.api.ValidationException"):
             if not isinstance(declared, Table):
                 raise

@@ -56,6 +56,7 @@ def _start(classpath: list[Path]) -> None:
         *add_opens("jdk.internal.loader"),
         "-XX:TieredStopAtLevel=1",  # we plan, and run no job: compiling fast beats compiling well
         "-XX:+UseSerialGC",
+        "-XX:MetaspaceSize=256m",  # else loading Flink's classes sets off one full collection after another
         "-Xss8m",  # the planner recurses once for each OR
         "-Xrs",  # signals stay Python's
         "-Dlog4j2.statusLoggerLevel=OFF",

@@ -5,7 +5,7 @@ from functools import cache
 
 from onceql.flink.errors import flink_errors
 from onceql.flink.jvm import Java, java
-from onceql.flink.tuning import SKIP_FIELDS, SWITCH
+from onceql.flink.tuning import QUICK_JSON, SKIP_FIELDS, SWITCH
 from onceql.model.findings import error
 from onceql.model.objects import Options
 
@@ -64,7 +64,7 @@ def for_planning(settings: Options) -> Options:
 
 
 def known_keys() -> list[str]:
-    return [*_options(), *_HIDDEN, SWITCH, SKIP_FIELDS]
+    return [*_options(), *_HIDDEN, SWITCH, SKIP_FIELDS, QUICK_JSON]
 
 
 def current_key(key: str) -> str:

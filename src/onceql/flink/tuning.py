@@ -14,6 +14,7 @@ from onceql.model.objects import Definitions, Options, Table
 
 SWITCH = "onceql.tuning"
 SKIP_FIELDS = "onceql.tuning.skip-unread-fields"
+QUICK_JSON = "onceql.tuning.quick-json"
 MINI_BATCH = "table.exec.mini-batch.enabled"
 
 _PASSING = {"exchange", "watermark-assigner", "mini-batch-assigner"}
@@ -42,7 +43,7 @@ def tunings_for(job: Job) -> Iterator[Tuning]:
     """Less those that the job's own settings speak of."""
     if job.settings.get(SWITCH, "on").lower() == "off":
         return
-    for tuning in filter(None, (_mini_batch(job), _object_reuse(job), _fewer_fields(job))):
+    for tuning in filter(None, (_mini_batch(job), _object_reuse(job), _fewer_fields(job), _quick_json(job))):
         family = next(iter(tuning.settings)).removesuffix("enabled")
         if not any(key.startswith(family) for key in job.settings):
             yield tuning
@@ -96,38 +97,54 @@ def _object_reuse(job: Job) -> Tuning | None:
 
 
 def _fewer_fields(job: Job) -> Tuning | None:
-    if not (unread := unread_fields(job)):
-        return None
+    unread = {name: fields for name, fields in _json_sources(job).items() if fields}
     counts = ", ".join(f"{len(fields)} of {name.object}" for name, fields in unread.items())
-    return Tuning({SKIP_FIELDS: "true"}, f"JSON fields that it doesn't read are not decoded: {counts}")
+    return (
+        Tuning({SKIP_FIELDS: "true"}, f"JSON fields that it doesn't read are not decoded: {counts}") if unread else None
+    )
 
 
-def unread_fields(job: Job) -> dict[Name, list[int]]:
-    """By Kafka table, their positions. No state holds one, since a projection leaves it out first."""
+def _quick_json(job: Job) -> Tuning | None:
+    why = "plain JSON records take a quicker decoder, and any other takes Flink's"
+    return Tuning({QUICK_JSON: "true"}, why) if _json_sources(job) else None
+
+
+def _json_sources(job: Job) -> dict[Name, list[int]]:
+    """The tables whose format we may replace, each with the positions of its unread fields.
+
+    No state holds such a field, since a projection leaves it out first.
+    """
+    if any(_SHARES_OPTIONS.search(step.sql) for step in job.script):
+        return {}
+    others = {use.table.name for use in job.uses if use.writes or use.temporary or not _is_plain_json(use.table)}
     unread: dict[Name, set[int]] = {}
-    for use in () if any(_SHARES_OPTIONS.search(step.sql) for step in job.script) else job.uses:
-        found = _unread_by(use, job.plan) if not (use.writes or use.temporary) and _is_plain_json(use.table) else set()
+    for use in (use for use in job.uses if use.table.name not in others):
+        found = _unread_by(use, job.plan)
         unread[use.table.name] = unread.get(use.table.name, found) & found
-    return {name: sorted(fields) for name, fields in unread.items() if fields}
+    return {name: sorted(fields) for name, fields in unread.items()}
 
 
-def with_fields_skipped(job: Job, definitions: Definitions) -> Definitions:
-    """With `java/skipping/` as the format of the job's own copies. They keep every column, and so the plan stays."""
-    unread = unread_fields(job) if job.settings.get(SKIP_FIELDS, "").lower() == "true" else {}
+def is_on(job: Job, setting: str) -> bool:
+    return job.settings.get(setting, "").lower() == "true"
 
-    def skipping(table: Table) -> Table:
-        if table.name not in unread or any(
-            u.table.options != table.options for u in job.uses if u.table.name == table.name
-        ):
+
+def with_tuned_formats(job: Job, definitions: Definitions) -> Definitions:
+    """With `java/json/` as the format of the job's own copies. They keep every column, and so the plan stays."""
+    sources = _json_sources(job)
+
+    def tuned(table: Table) -> Table:
+        hinted = any(use.table.options != table.options for use in job.uses if use.table.name == table.name)
+        if table.name not in sources or hinted:
             return table
+        ours = {"quick": "true"} if is_on(job, QUICK_JSON) else {}
+        if is_on(job, SKIP_FIELDS) and sources[table.name]:
+            ours["skip"] = ";".join(map(str, sources[table.name]))
         prefix = "value." if "value.format" in table.options else ""
         options = {re.sub(rf"^{prefix}json\.", f"{prefix}onceql-json.", k): v for k, v in table.options.items()}
-        skipped = ";".join(map(str, unread[table.name]))
-        return replace(
-            table, options=options | {f"{prefix}format": "onceql-json", f"{prefix}onceql-json.skip": skipped}
-        )
+        options |= {f"{prefix}onceql-json.{key}": value for key, value in ours.items()}
+        return replace(table, options=options | {f"{prefix}format": "onceql-json"}) if ours else table
 
-    return replace(definitions, tables=tuple(map(skipping, definitions.tables)))
+    return replace(definitions, tables=tuple(map(tuned, definitions.tables)))
 
 
 def _is_plain_json(table: Table) -> bool:

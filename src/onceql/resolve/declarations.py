@@ -27,6 +27,7 @@ from onceql.model.objects import (
     key_for,
     key_of,
 )
+from onceql.model.plan import Held
 from onceql.model.snapshot import TRASH_DATABASE
 from onceql.project.declarations import Declaration, temporaries_for
 from onceql.project.loader import Project
@@ -125,14 +126,19 @@ class DeclarationResolver:
             altered = replace(self._altered(definition, declaration), renames=tuple(declaration.renames))
             definition = self._stand_in[definition.name].as_held(altered)
         with shown_at(declaration.first.statement, declaration.first.place, spans=False):
-            self._stand_in.create(definition)
+            foreseen = self._stand_in.foreseen(definition) if isinstance(definition, Table) else None
+            if not foreseen:
+                self._stand_in.create(definition)
             if isinstance(definition, Function):
                 # Only a temporary one has its class loaded and checked at once.
                 self._stand_in.session().execute(create_sql(self._stand_in.actual(definition), temporary=True))
                 return definition
             if isinstance(definition, Table):
                 self._validate(definition)
-        return self._read_back(definition, declaration.first.place)
+        held = self._as_read(definition, foreseen or self._stand_in.read(definition), declaration.first.place)
+        if foreseen:
+            self._stand_in.promise(held)
+        return held
 
     def _validate(self, table: Table) -> None:
         """On a temporary copy if that will do, since a query asks the metastore for its table many times over."""
@@ -221,8 +227,7 @@ class DeclarationResolver:
                     copy.alter(statement.sql)
             return self._stand_in[table.name].after_alters(copy.table)
 
-    def _read_back(self, declared: Table | View, place: Place) -> Definition:
-        found = self._stand_in.read(declared)
+    def _as_read(self, declared: Table | View, found: Held | None, place: Place) -> Definition:
         assert found is not None
         held = found.definition
         if isinstance(declared, View):

@@ -1,6 +1,7 @@
 package onceql;
 
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -8,7 +9,9 @@ import org.apache.flink.api.common.serialization.DeserializationSchema;
 import org.apache.flink.configuration.ConfigOption;
 import org.apache.flink.configuration.ConfigOptions;
 import org.apache.flink.configuration.ReadableConfig;
+import org.apache.flink.formats.common.TimestampFormat;
 import org.apache.flink.formats.json.JsonFormatFactory;
+import org.apache.flink.formats.json.JsonFormatOptionsUtil;
 import org.apache.flink.table.api.DataTypes;
 import org.apache.flink.table.connector.ChangelogMode;
 import org.apache.flink.table.connector.format.DecodingFormat;
@@ -17,13 +20,12 @@ import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.factories.DeserializationFormatFactory;
 import org.apache.flink.table.factories.DynamicTableFactory;
 import org.apache.flink.table.types.DataType;
+import org.apache.flink.table.types.logical.RowType;
 
-/**
- * Flink's JSON decoder, told of names that no record has for the fields to skip. It passes over their text, and leaves
- * them NULL. What runs is Flink's own class, so a cluster never needs this one.
- */
-public final class SkippingJsonFormat implements DeserializationFormatFactory {
-    private static final ConfigOption<List<Integer>> SKIP = ConfigOptions.key("skip").intType().asList().noDefaultValue();
+/** Flink's JSON format, with two more options: the fields to leave NULL, and whether to try {@link PlainJson} first. */
+public final class TunedJsonFormat implements DeserializationFormatFactory {
+    private static final ConfigOption<List<Integer>> SKIP = ConfigOptions.key("skip").intType().asList().defaultValues();
+    private static final ConfigOption<Boolean> QUICK = ConfigOptions.key("quick").booleanType().defaultValue(false);
     private final JsonFormatFactory json = new JsonFormatFactory();
 
     @Override
@@ -34,10 +36,13 @@ public final class SkippingJsonFormat implements DeserializationFormatFactory {
             @Override
             public DeserializationSchema<RowData> createRuntimeDecoder(DynamicTableSource.Context source, DataType row) {
                 List<DataTypes.Field> fields = new ArrayList<>(DataType.getFields(row));
-                for (int index : options.get(SKIP)) {
+                for (int index : options.get(SKIP)) { // a decoder passes over a field whose name it doesn't know
                     fields.set(index, DataTypes.FIELD("\0" + index, fields.get(index).getDataType()));
                 }
-                return format.createRuntimeDecoder(source, DataTypes.ROW(fields).notNull());
+                DataType read = DataTypes.ROW(fields).notNull();
+                DeserializationSchema<RowData> flinks = format.createRuntimeDecoder(source, read);
+                boolean iso = JsonFormatOptionsUtil.getTimestampFormat(options) == TimestampFormat.ISO_8601;
+                return options.get(QUICK) ? new QuickDecoder((RowType) read.getLogicalType(), iso, flinks) : flinks;
             }
 
             @Override
@@ -60,7 +65,7 @@ public final class SkippingJsonFormat implements DeserializationFormatFactory {
     @Override
     public Set<ConfigOption<?>> optionalOptions() {
         Set<ConfigOption<?>> options = new HashSet<>(json.optionalOptions());
-        options.add(SKIP);
+        Collections.addAll(options, SKIP, QUICK);
         return options;
     }
 }

@@ -1,0 +1,93 @@
+"""Whatever the quick decoder makes of a record, Flink's own makes the same."""
+
+import random
+
+import jpype
+import pytest
+
+from onceql.flink.compiler import own_jar
+from onceql.flink.jvm import java, load
+from onceql.jars.cache import JarCache
+
+COLUMNS = {
+    "b": ("BOOLEAN", ["true", "false"]),
+    "t": ("TINYINT", ["0", "-0", "127", "-127"]),
+    "sm": ("SMALLINT", ["32767", "-5"]),
+    "i": ("INT", ["2147483647", "-12"]),
+    "l": ("BIGINT", ["999999999999999999", "-3"]),
+    "f": ("DOUBLE", ["0.1", "-0.0", "-0", "1e308", "9e999", "4.9E-324", "12345678901234567890123"]),
+    "d": ("DECIMAL(6, 2)", ["1E+2", "0.005", "-0.005", "9999.995", "12", "1.10", "-0"]),
+    "wide": ("DECIMAL(38, 10)", ["1234567890123456789012345678.0123456789", "7"]),
+    "名字": ("STRING", ['""', '"plain"', '"é 中 😀"', '" {[,]} "', '"\x7f"']),
+    "day": ("DATE", ['"2024-02-29"', '"0001-01-01"', '"1969-12-31"']),
+    "ts": ("TIMESTAMP(3)", ['"2024-01-02_03:04:05"', '"1969-12-31_23:59:59.5"', '"9999-12-31_00:00:00.123456789"']),
+    "ltz": ("TIMESTAMP_LTZ(3)", ['"2024-01-02_03:04:05Z"', '"1960-01-02_03:04:05.0012Z"']),
+    "unread": (None, ['{"a": [1, {"b": null}], "c": {}}', "[]", r'"\"\\\/\n\u00e9\ud800"', "-1.5e+3", "true"]),
+}
+ODD = [
+    *("128", "-129", "2147483648", "9223372036854775807", "9223372036854775808", "01", "1.", ".5", "+1", "1.5", "1e2"),
+    *("NaN", "tru", "truex", "nul", '"1"', '"true"', "'a'", r'"a\tb"', r'"\x"', '"a\tb"', "[1,]", '{"a"}', "[}", "{}"),
+    *('"2023-02-30"', '"0000-01-01"', '"2024-1-02"', '"2024-01-02_24:00:00"', '"2024-01-02_03:04"', '"2024-01-02_03:04:60"'),
+    *('"2024-01-02_03:04:05."', '"2024-01-02_03:04:05.1234567891"', '"2024-01-02_03:04:05+01:00"', "[" * 2000 + "]" * 2000),
+]  # fmt: skip
+
+
+class Decoders:
+    def __init__(self, iso):
+        load([own_jar("json", JarCache.of_user())])
+        fields = ", ".join(f"`{name}` {kind}" for name, (kind, _) in COLUMNS.items() if kind)
+        row = java("org.apache.flink.table.types.logical.utils.LogicalTypeParser").parse(f"ROW<{fields}>")
+        timestamps = java("org.apache.flink.formats.common.TimestampFormat").valueOf("ISO_8601" if iso else "SQL")
+        self.flinks = java("org.apache.flink.formats.json.JsonParserRowDataDeserializationSchema")(
+            row, java("org.apache.flink.table.runtime.typeutils.InternalTypeInfo").of(row), False, False, timestamps
+        )
+        self.flinks.open(None)
+        self.plain, self.both = java("onceql.PlainJson")(row, iso), java("onceql.QuickDecoder")(row, iso, self.flinks)
+        self.both.open(None)
+        self.before_the_time = "T" if iso else " "
+
+    def record(self, dice, odd_values=0, repeats=0):
+        names = dice.sample(list(COLUMNS), dice.randint(1, len(COLUMNS))) if dice.random() < 0.5 else list(COLUMNS)
+        pairs = [[name, dice.choice([*COLUMNS[name][1], "null"])] for name in names + dice.choices(names, k=repeats)]
+        for pair in dice.choices(pairs, k=odd_values):
+            pair[1] = dice.choice([*ODD, *dice.choice(list(COLUMNS.values()))[1]])
+        space = dice.choice(["", "", " ", "\r\n\t"])
+        members = ",".join(f'{space}"{name}"{space}:{space}{value}{space}' for name, value in pairs)
+        return f"{space}{{{members}}}{space}".replace("_", self.before_the_time).encode()
+
+
+def outcome(decoder, record):
+    try:
+        return decoder.deserialize(record)
+    except jpype.JException as failure:
+        return str(failure)
+
+
+def damaged(dice, record):
+    at = dice.randrange(len(record))
+    put = dice.choice([b"", *(bytes([each]) for each in b'\0 ",:{}[]\\-.0e\x80\xc3\xed\xff'), b"\xed\xa0\x80"])
+    return dice.choice([record[:at], record[:at] + put + record[at:], record[:at] + put + record[at + 1 :]])
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["sql", "iso"])
+def decoders(request):
+    return Decoders(request.param)
+
+
+def test_it_reads_every_plain_record_itself(decoders):
+    dice = random.Random(1)
+    for record in (decoders.record(dice) for _ in range(2000)):
+        assert decoders.plain.read(record) == decoders.flinks.deserialize(record), record
+
+
+def test_any_other_gets_flinks_row_or_flinks_error(decoders):
+    dice, read = random.Random(2), []
+    for _ in range(4000):
+        odd, twice = decoders.record(dice, odd_values=1), decoders.record(dice, repeats=2)
+        for record in (odd, twice, damaged(dice, decoders.record(dice))):
+            expected, ours = outcome(decoders.flinks, record), decoders.plain.read(record)
+            assert ours is None or ours == expected, record
+            assert outcome(decoders.both, record) == expected, record
+            read.append(ours is not None)
+    assert 0.05 < sum(read) / len(read) < 0.5
+    assert outcome(decoders.both, None) is None  # a tombstone
