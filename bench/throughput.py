@@ -40,17 +40,19 @@ JOBS = {
         "ROW_NUMBER() OVER (PARTITION BY product ORDER BY amount DESC, id) AS r FROM orders) WHERE r <= 3",
     ),
     "join": (
-        *("narrow", "hashmap", "id BIGINT, amount DECIMAL(10, 2), status STRING", "id"),
+        *("joined", "hashmap", "id BIGINT, amount DECIMAL(10, 2), status STRING", "id"),
         "SELECT o.id, o.amount, p.status FROM orders o JOIN products p ON o.product = p.id",
     ),
 }
+# Enough that the JIT's warm-up doesn't decide. The join keeps each record on the heap.
+RECORDS = {"narrow": 5_000_000, "wide": 1_500_000, "joined": 1_000_000}
 TO_ITS_END = ", 'scan.bounded.mode' = 'latest-offset'"
 
 
 def measure(servers: Servers, repeat: int, scale: float) -> Iterator[object]:
-    records = {"narrow": int(2_000_000 * scale), "wide": int(500_000 * scale)}
-    for topic, columns in (("narrow", NARROW), ("wide", WIDE)):
-        filled(servers, topic, columns, records[topic], keys=10_000)
+    records = {topic: int(count * scale) for topic, count in RECORDS.items()}
+    for topic, count in records.items():
+        filled(servers, topic, WIDE if topic == "wide" else NARROW, count, keys=10_000)
     filled(servers, "products", NARROW, 1000, keys=1)
     ratios = []
     for name, (topic, backend, columns, key, query) in JOBS.items():

@@ -21,6 +21,7 @@ def java_options(process: Process, classpath: Iterable[Path], heap: str) -> list
         "-Xms32m",
         f"-Xmx{heap}",
         "-XX:+UseSerialGC",  # grows the heap only when it must
+        "-XX:MetaspaceSize=128m",  # else loading its classes sets off one full collection after another
         "-XX:+ExitOnOutOfMemoryError",
         "-XX:-UsePerfData",  # else Java briefly leaves its working directory, by which we know it for ours
         "-Djava.io.tmpdir=tmp",
