@@ -13,7 +13,7 @@ demo: install
 	micromamba create --yes --quiet --prefix "$(CURDIR)/.tools" --channel conda-forge mysql-server=8.0 actionlint
 
 test: install $(if $(and $(shell command -v mysqld),$(shell command -v actionlint)),,.tools/bin/mysqld)
-	PATH="$$PATH:$(CURDIR)/.tools/bin" $(BIN)/pytest --numprocesses 2 --dist loadfile
+	PATH="$$PATH:$(CURDIR)/.tools/bin" $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # These start no server.
 test-fast: install

@@ -101,3 +101,11 @@ def test_with_nothing_changed_no_jvm_starts_and_a_watcher_sees_each_save(project
             assert "1 error" in next(line for line in watcher.stdout if "2 jobs:" in line)
         finally:
             watcher.terminate()
+
+
+def test_two_catalogs_on_one_metastore_cannot_share_a_tables_name(project):
+    for name in "ab":
+        catalog = f"CREATE CATALOG {name} WITH ('type' = 'hive', 'hive-conf-dir' = '/etc/hive')"
+        project.write({f"{name}.sql": f"{catalog}; CREATE TABLE {name}.`default`.t (i INT) {BLACKHOLE}"})
+    [finding] = project.findings()
+    assert (finding["file"], finding["severity"]) == ("b.sql", "error")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import BLACKHOLE, DATAGEN, eventually
+from support import BLACKHOLE, DATAGEN, eventually, kafka
 
 from onceql.flink.compiler import compile_jar
 from onceql.jars.cache import JarCache
@@ -71,8 +71,11 @@ def test_one_process_answers_each_edit_with_the_callers_variables(project, shell
     assert shell.residents() == {resident}
     assert (shell.cache / "resident").stat().st_mode & 0o777 == 0o700
 
-    os.kill(resident, signal.SIGKILL)
+    project.write({"more.sql": f"CREATE TABLE topic (i INT) {kafka('t')}"})
     assert shell.rules() == ["unknown-table"]
+    [successor] = shell.residents() - {resident}  # it needs other jars
+
+    os.kill(successor, signal.SIGKILL)
     project.write({"onceql.toml": "nonsense = 1"})
     assert shell.rules() == ["settings"]
     shell.expect_none()  # with no JVM, it has nothing to keep warm

@@ -75,8 +75,10 @@ class HiveCatalog(OpenCatalog):
             self._ahead = dict(metastore.tables_in(self._client, relations))
 
     def foreseen(self, session: Session, table: Table) -> Held | None:
-        raw = self._described(session, table, None) if table.generic else None
-        return self._description(session, raw, table) if raw and metastore.keeps_verbatim(raw) else None
+        if not table.generic or metastore.table_in(self._client, table.name):  # of another catalog on this metastore
+            return None
+        raw = self._described(session, table, None)
+        return self._description(session, raw, table) if metastore.keeps_verbatim(raw) else None
 
     def read(self, session: Session, declared: Definition) -> Held | None:
         if not isinstance(declared, Table | View):

@@ -56,8 +56,8 @@ class StandIn(Connection):
                 self.open(definition)
             elif not (isinstance(definition, Database) and self.read(definition)):
                 self.create(definition)
-        for _, relation in sorted(self._promised.pop(key) for key in relations if key in self._promised):
-            self.create(relation)
+        for key in sorted((each for each in relations if each in self._promised), key=self._promised.__getitem__):
+            self.create(self._promised.pop(key)[1])
 
     def foreseen(self, table: Table) -> Held | None:
         return self.as_declared(self[table.name].foreseen(self.ddl_session, self.stored_form(table)))

@@ -13,6 +13,11 @@ from onceql.flink.distribution import JAVA_HOME, add_opens, flink_jars
 Java: TypeAlias = Any  # an object or a class of the JVM
 
 _classpath: dict[Path, int | None] = {}  # with the time at which each was written
+_frozen = False
+
+
+class OtherJarsError(Exception):
+    """A frozen JVM was asked for other jars than it has, or for one that has been rewritten."""
 
 
 def load(jars: Iterable[Path] = ()) -> None:
@@ -21,13 +26,16 @@ def load(jars: Iterable[Path] = ()) -> None:
     They join the system class loader, as in Flink's `lib/`, even when a second project or a statement in the shell
     asks for them later: Flink looks for Hadoop nowhere else.
     """
-    wanted = [jar for jar in (*flink_jars(), *jars) if jar not in _classpath]
+    asked = {jar: _written_at(jar) for jar in (*flink_jars(), *jars)}
+    if _frozen and list(asked.items()) != list(_classpath.items()):
+        raise OtherJarsError
+    wanted = [jar for jar in asked if jar not in _classpath]
     if not jpype.isJVMStarted():
         _start(wanted)
     else:
         for jar in wanted:
             _append(jar)
-    _classpath.update({jar: _written_at(jar) for jar in wanted})
+    _classpath.update({jar: asked[jar] for jar in wanted})
 
 
 def holds_stale_jars(folder: Path, listed: Collection[Path]) -> bool:
@@ -36,9 +44,10 @@ def holds_stale_jars(folder: Path, listed: Collection[Path]) -> bool:
     return any(jar not in listed or _written_at(jar) != _classpath[jar] for jar in own if jar not in flink_jars())
 
 
-def is_current() -> bool:
-    """Whether it runs, and no jar has been rewritten under it."""
-    return bool(_classpath) and all(_written_at(jar) == loaded_as for jar, loaded_as in _classpath.items())
+def freeze() -> bool:
+    """From now on it answers as a new JVM would, or `load` raises. Returns whether there is one."""
+    global _frozen
+    return (_frozen := bool(_classpath))
 
 
 def _written_at(jar: Path) -> int | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import jpype
 
 from onceql.flink.errors import flink_errors
-from onceql.flink.jvm import Java, holds_stale_jars, is_current, java, load
+from onceql.flink.jvm import Java, holds_stale_jars, java, load
 from onceql.model.names import Name
 from onceql.model.objects import Key, Options
 
@@ -23,11 +23,6 @@ def load_connectors(jars: Iterable[Path]) -> None:
 
 def has_stale_jars(root: Path, listed: Collection[Path]) -> bool:
     return holds_stale_jars(root, listed)
-
-
-def is_worth_keeping() -> bool:
-    """Whether this process has a warm Flink that would answer as a new one would."""
-    return is_current()
 
 
 class Session:

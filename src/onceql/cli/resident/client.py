@@ -13,11 +13,9 @@ from filelock import FileLock, Timeout
 
 from onceql.cli.resident.messages import Advanced, Answer, Began, Ended, Request
 from onceql.jars.cache import JarCache
-from onceql.jars.lock import LOCK_FILE
 from onceql.model.findings import OnceqlError
 from onceql.model.progress import Progress
 from onceql.model.reports import CheckReport
-from onceql.project.source import SETTINGS_FILE
 from onceql.resolve.fingerprints import digest, this_installation
 
 # A JVM reads these when it starts, and never again.
@@ -25,8 +23,8 @@ _FIXED_AT_START = ("JAVA_", "_JAVA_", "JDK_", "HADOOP_", "HIVE_", "FLINK_", "ONC
 
 
 def is_wanted() -> bool:
-    """A pipeline checks once, and some wait for every process that they started."""
-    unless_told = "0" if os.environ.get("CI") else "1"
+    """A pipeline checks once, and some wait for every process that they started. Flink's log needs our own stderr."""
+    unless_told = "0" if os.environ.get("CI") or os.environ.get("ONCEQL_JAVA_LOG") else "1"
     return os.environ.get("ONCEQL_RESIDENT", unless_told).lower() not in ("0", "false")
 
 
@@ -44,7 +42,7 @@ def check(root: Path, environment: str, paths: list[Path], progress: Progress) -
 
 def dismiss() -> None:
     with suppress(OSError), Client(str(_address())) as connection:
-        connection.send_bytes(b"")  # no JVM suits this
+        connection.send_bytes(b"")  # a setting that none has
 
 
 def _address() -> Path:
@@ -69,7 +67,7 @@ def _start(address: Path) -> None:
 def _ask(address: Path, request: Request, progress: Progress) -> CheckReport:
     steps: dict[int, tuple[ExitStack, Callable[[int], None]]] = {}
     with Client(str(address)) as connection, ExitStack() as unfinished:
-        connection.send_bytes(_jvm_for(request).encode())  # first, since another version may not read the rest
+        connection.send_bytes(_setting().encode())  # first, since another version may not read the rest
         connection.send(request)
         while True:
             match connection.recv():
@@ -86,11 +84,7 @@ def _ask(address: Path, request: Request, progress: Progress) -> CheckReport:
                     return report
 
 
-def _jvm_for(request: Request) -> str:
-    """All that decides what a JVM holds. The resident itself looks out for a jar that has been rewritten."""
-    files = (request.root / name for name in (SETTINGS_FILE, LOCK_FILE))
-    return digest(
-        (this_installation(), sys.executable, Path.cwd(), request.root, request.environment),
-        [file.read_bytes() for file in files if file.exists()],
-        sorted(pair for pair in request.variables.items() if pair[0].startswith(_FIXED_AT_START)),
-    )
+def _setting() -> str:
+    """What a process can't change once it runs. The resident itself sees whether it has the right jars."""
+    fixed = sorted(pair for pair in os.environ.items() if pair[0].startswith(_FIXED_AT_START))
+    return digest(this_installation(), sys.executable, Path.cwd(), fixed)

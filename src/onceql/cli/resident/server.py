@@ -16,11 +16,12 @@ import psutil
 
 from onceql.cli.invocation import Invocation
 from onceql.cli.resident.messages import Advanced, Answer, Began, Ended, Request
-from onceql.flink.session import is_worth_keeping
+from onceql.flink import jvm
 from onceql.model.progress import Progress
 
 _IDLE_SECONDS = 600
-_MOST_BYTES = 1500 << 20  # the stand-in's metastore keeps a little of each check
+_SECONDS_TO_CLEAN_UP = 10
+_GROWTH_ALLOWED = 1 << 30  # the stand-in's metastore keeps a little of each check
 
 
 class _Caller(Progress):
@@ -39,15 +40,19 @@ class _Caller(Progress):
 
 
 def serve(listener: socket.socket) -> None:
-    own_jvm = None
+    own_setting, most_bytes = None, None
     while True:
         with Connection(listener.accept()[0].detach()) as connection:
-            wanted = connection.recv_bytes()
-            if own_jvm and (wanted != own_jvm or not is_worth_keeping()):
+            setting = connection.recv_bytes()
+            if own_setting not in (None, setting):
                 return
-            own_jvm, request = wanted, connection.recv()
-            _answer(request, connection)
-        if not is_worth_keeping() or psutil.Process().memory_info().rss > _MOST_BYTES:
+            own_setting, request = setting, connection.recv()
+            with _unless_abandoned(connection, listener):
+                answer = _answer(request, caller := _Caller(connection))
+            caller.send(answer)
+        held = psutil.Process().memory_info().rss
+        most_bytes = most_bytes or held + _GROWTH_ALLOWED
+        if not jvm.freeze() or held > most_bytes:
             return
         leaving = time.monotonic() + _IDLE_SECONDS
         while not wait([listener], timeout=1):
@@ -55,25 +60,36 @@ def serve(listener: socket.socket) -> None:
                 return
 
 
-def _answer(request: Request, connection: Connection) -> None:
-    answered, caller = Event(), _Caller(connection)
-
-    def stop_if_abandoned() -> None:
-        connection.poll(None)  # the caller says no more, so this is its hanging up
-        if not answered.is_set():
-            _thread.interrupt_main(signal.SIGTERM)
-
-    (watcher := Thread(target=stop_if_abandoned, daemon=True)).start()
+def _answer(request: Request, caller: Progress) -> Answer:
     os.environ.clear()
     os.environ.update(request.variables)
     invocation = Invocation(request.root, request.environment)
     try:
-        answer = Answer(invocation.workspace(caller).check(request.paths))
+        return Answer(invocation.workspace(caller).check(request.paths))
+    except jvm.OtherJarsError:
+        sys.exit()
     except Exception as failure:
-        answer = Answer(None, tuple(invocation.explain(failure)))
-    answered.set()
-    caller.send(answer)
-    watcher.join()
+        return Answer(None, tuple(invocation.explain(failure)))
+
+
+@contextmanager
+def _unless_abandoned(connection: Connection, listener: socket.socket) -> Iterator[None]:
+    over = Event()
+
+    def watch() -> None:
+        while not over.is_set():
+            if connection.poll(0.05):  # the caller says no more, so this is its hanging up
+                listener.shutdown(socket.SHUT_RDWR)
+                _thread.interrupt_main(signal.SIGTERM)
+                if not over.wait(_SECONDS_TO_CLEAN_UP):  # a call into Java can't be interrupted
+                    os._exit(1)
+
+    (watcher := Thread(target=watch, daemon=True)).start()
+    try:
+        yield
+    finally:
+        over.set()
+        watcher.join()
 
 
 if __name__ == "__main__":
