@@ -315,7 +315,11 @@ class Workspace:
                 allowed = {*consent.allow, *consent.review(plan)}
                 if refusals := plan.refusals or unconsented(plan, allowed):
                     raise OnceqlError(*refusals)
-                Apply(environment, plan, connection, action).run()
+                try:
+                    Apply(environment, plan, connection, action).run()
+                except KeyboardInterrupt as interrupt:
+                    interrupt.add_note("Part of the plan may be done, and a job may be stopped with its state saved.")
+                    raise
                 return plan
 
     @contextmanager

@@ -1,5 +1,7 @@
 """Upgrades that are killed, that fail, or that start from a job which is sick or someone else's."""
 
+import subprocess
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -65,6 +67,26 @@ def test_kill_9_at_each_step_of_an_upgrade(flowing):
         assert len(list(flowing.home.glob("savepoints/rewritten-*"))) <= 4
 
     eventually(pruned)
+
+
+def test_an_interrupted_upgrade_says_so_and_the_next_apply_ends_it(flowing):
+    command = [
+        sys.executable,
+        "-m",
+        "onceql",
+        "-C",
+        flowing.write(job(REORDERED)).root,
+        *flowing.options,
+        "apply",
+        "-y",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as applying:
+        assert any("Rewriting the state" in line for line in applying.stderr)
+        applying.terminate()  # handled as Ctrl-C is, which a background run would ignore
+        assert "a job may be stopped" in applying.stderr.read()
+    assert applying.returncode == 1
+    flowing.apply()
+    assert_exact_totals(flowing)
 
 
 def test_a_new_job_that_crashes_on_its_first_row_gives_way_to_the_old(flowing):

@@ -10,7 +10,7 @@ from typer import Argument, Context, Option
 
 from onceql.cli import documents, markdown, render
 from onceql.cli.invocation import Debug, Invocation, Json, invoked
-from onceql.cli.terminal import print_verbatim, text
+from onceql.cli.terminal import err, print_verbatim, text
 from onceql.model.findings import error
 from onceql.model.plan import HAZARDS, Plan
 
@@ -48,8 +48,12 @@ Rebuild = Annotated[list[str] | None, Option(metavar="JOB", help="Give up its st
 def confirm(*questions: str) -> None:
     if not sys.stdin.isatty():
         raise error("not-confirmed", "Nothing was changed: there is no terminal to ask on.", "pass --yes.")
-    if not all(typer.confirm(text(question).plain, err=True) for question in questions):
-        raise error("not-confirmed", "Nothing was changed.")
+    try:
+        if all(typer.confirm(text(question).plain, err=True) for question in questions):
+            return
+    except typer.Abort:  # Ctrl-C or Ctrl-D
+        err.line()
+    raise error("not-confirmed", "Nothing was changed.")
 
 
 def consent(invocation: Invocation, yes: bool, allow: list[str] | None, rebuild: list[str] | None) -> "Consent":

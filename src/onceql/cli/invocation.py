@@ -83,7 +83,8 @@ def _findings_of(failure: BaseException) -> tuple[Finding, ...]:
     if isinstance(failure, OnceqlError):
         return failure.findings
     if isinstance(failure, KeyboardInterrupt):
-        return (Finding("interrupted", "Interrupted.", "run the command again to go on."),)
+        message = " ".join(("Interrupted.", *getattr(failure, "__notes__", ())))
+        return (Finding("interrupted", message, "run the command again to go on."),)
     if isinstance(failure, OSError):
         return (Finding("system", f"{failure}.", "mend that, and try again."),)
     message = f"onceql failed where it should not: {type(failure).__name__}: {failure}"

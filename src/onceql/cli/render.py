@@ -49,6 +49,8 @@ def check(report: CheckReport) -> Iterator[Text]:
     verdict = f"{count(errors, 'error')}, {count(len(report.findings) - errors, 'warning')}"
     counts = f"{count(report.tables, 'table')}, {count(report.views, 'view')}, {count(report.jobs, 'job')}"
     yield text(f"{counts}: ", (verdict if report.findings else "nothing wrong", "red" if errors else "green"), ".")
+    if not (report.tables or report.views or report.jobs or report.findings):
+        yield text("Is this the project's folder? -C names another, and `onceql init DIR` starts one.")
 
 
 def imported(report: ImportReport, folder: Path) -> Iterator[Text]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from prompt_toolkit import PromptSession
@@ -13,7 +14,7 @@ from rich.text import Text
 
 from onceql.cli import render
 from onceql.cli.invocation import Invocation
-from onceql.cli.terminal import err, text
+from onceql.cli.terminal import TerminalProgress, err, text
 from onceql.deploy.console import Console
 from onceql.model.findings import OnceqlError
 from onceql.model.rows import Result
@@ -33,6 +34,9 @@ def run_statements(invocation: Invocation, console: Console, sql: str, follow: b
     rows: list[dict[str, object]] = []
     with suppress(KeyboardInterrupt) if follow else nullcontext():  # Ctrl-C is how following ends
         for result in console.execute(sql, follow):
+            if not follow:
+                with TerminalProgress().step("Reading the rows"):
+                    result = replace(result, rows=iter(list(result.rows)))
             if invocation.json:
                 rows = []
                 for row in result.rows:

@@ -73,12 +73,12 @@ class TerminalProgress(Progress):
 
     @contextmanager
     def step(self, doing: str, total: int | None = None, unit: str = "bytes") -> Iterator[Callable[[int], None]]:
-        with self._lock:
-            if not err.is_terminal:
-                err.print(text(doing, f" ({total / 1e6:.0f} MB)" if total and unit == "bytes" else "", "…"))
-            self._bars.start()
-            task = self._bars.add_task(text(doing).plain, total=total, unit=unit)
-        try:
+        task = self._bars.add_task(text(doing).plain, total=total, unit=unit)
+        try:  # from before the cursor is hidden, since Ctrl-C may come at once
+            with self._lock:
+                if not err.is_terminal:
+                    err.print(text(doing, f" ({total / 1e6:.0f} MB)" if total and unit == "bytes" else "", "…"))
+                self._bars.start()
             yield lambda count: self._bars.advance(task, count)
         finally:
             with self._lock:

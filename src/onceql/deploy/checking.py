@@ -1,7 +1,7 @@
 """All that can be known offline: about the project's files, or about a goal from the past."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -68,12 +68,13 @@ def checked(
 ) -> Iterator[Checked]:
     """With `remembering`, only what has changed since the last time is planned, and is in the stand-in."""
     project = project or live_project(environment)
-    classpath = environment.load_jars(project.option_lists, stand_in=True)
     jars = environment.own_jars
     if project.root != environment.root:  # another revision
         jars = ProjectJars(project.root, project.settings.jars_in(environment.name), environment.jars)
-    with stand_in(project.root) as catalogs:
+    with ExitStack() as stack:
         with environment.progress.step("Checking with Flink's planner"):
+            classpath = environment.load_jars(project.option_lists, stand_in=True)
+            catalogs = stack.enter_context(stand_in(project.root))
             memory = _memory(environment, "plans") if remembering else Memory()
             resolution = resolve(project, catalogs, environment.job_defaults(jars.lock), jars, memory)
             memory.save()

@@ -86,7 +86,8 @@ class Console:
             groups[-1].append(step)
         for group in groups:
             self._classpath = list(dict.fromkeys([*self._classpath, *self._environment.load_jars(_options_in(group))]))
-            with shown_at(group[0].statement, group[0].place, spans=False):
+            running = self._environment.progress.step("Running the statement")
+            with running, shown_at(group[0].statement, group[0].place, spans=False):
                 result = self._run_group(group, follow) if group[0].kind in RUN_LATER else self._set_up(group[0])
             yield result
 
@@ -129,11 +130,13 @@ class Console:
         first = group[0]
         session = self._session(group, streaming, bounded)
         operations = [self._connection.play(session, step, reveal=first.kind is not None) for step in group]
-        for sink in filter(None, map(sink_of, operations)):
+        for sink in (sinks := list(filter(None, map(sink_of, operations)))):
             self._environment.target.admit_write(sink)
         result = results.run(session, operations)
         if first.writes:
             list(result.rows)
+            for name in dict.fromkeys(sink.name for sink in sinks):
+                self._environment.progress.done(f"Wrote to {name}")
             return _NOTHING
         if first.kind is None:  # SHOW CREATE TABLE prints what a catalog holds, which may be in clear
             hide = self._environment.variables.secrets.hide

@@ -4,7 +4,7 @@ import getpass
 import hashlib
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -205,13 +205,14 @@ class Environment:
     @contextmanager
     def connected(self, definitions: Definitions) -> Iterator[Connection]:
         self.make_folder()
-        with closing(
-            Connection(self.root, self.target.redirect, self.variables.secrets, self.own.store_secrets)
-        ) as connection:
-            for catalog in definitions.catalogs:
-                connection.open(catalog)
-            if self.goes_through_gravitino and self.metalake and self.metalake.catalogs() is not None:
-                self.route(connection)
+        with ExitStack() as stack:
+            with self.progress.step("Opening the catalogs"):
+                connection = Connection(self.root, self.target.redirect, self.variables.secrets, self.own.store_secrets)
+                stack.callback(connection.close)
+                for catalog in definitions.catalogs:
+                    connection.open(catalog)
+                if self.goes_through_gravitino and self.metalake and self.metalake.catalogs() is not None:
+                    self.route(connection)
             yield connection
 
     def session(self, connection: Connection, settings: Options, jars: list[Path], cluster: Cluster) -> Session:

@@ -127,7 +127,12 @@ class Sandbox:
             self._refuse_if_moved()
             self._jars.classpath({bundle for each in waiting.values() if not each.running() for bundle in each.bundles})
             with ThreadPoolExecutor(len(waiting)) as pool:
-                list(pool.map(start, waiting.values()))
+                try:
+                    list(pool.map(start, waiting.values()))
+                except KeyboardInterrupt:
+                    for server in waiting.values():
+                        server.interrupt()
+                    raise
 
     def _is_ready(self, server: Server) -> bool:
         return server.folder in self._ready and server.running()

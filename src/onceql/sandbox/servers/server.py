@@ -43,6 +43,7 @@ class Server(ABC):
         self._processes = [Process(self.folder, name) for name in self._layout]
         self._ports_record = self.folder / "ports.json"
         self._seen_ready = self.folder / "ready"
+        self._interrupted = False
 
     @property
     def address(self) -> str:
@@ -68,6 +69,10 @@ class Server(ABC):
             if not self._seen_ready.exists():
                 self._wait_for(self._processes, self._answers)
                 self._seen_ready.touch()
+
+    def interrupt(self) -> None:
+        """Passes Ctrl-C on to another thread that waits in `start`."""
+        self._interrupted = True
 
     def stop(self) -> None:
         if self.folder.exists():
@@ -116,6 +121,8 @@ class Server(ABC):
 
     def _wait_for(self, watched: list[Process], answers: Callable[[], bool] = lambda: True) -> None:
         def pending() -> bool:
+            if self._interrupted:
+                raise KeyboardInterrupt
             for process in watched:
                 if not process.alive():
                     raise self._give_up("ended while starting", process)
