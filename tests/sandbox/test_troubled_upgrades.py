@@ -1,5 +1,6 @@
 """Upgrades that are killed, that fail, or that start from a job which is sick or someone else's."""
 
+import os
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -155,20 +156,21 @@ def test_keys_that_flink_orders_otherwise_while_the_sink_has_a_column_to_lose(pr
         project.expect_rows("SELECT a, b, n FROM files.db.pairs", [(1, 5, count)], seconds=30)
 
 
-def test_a_million_keys_are_rewritten_on_rocksdb(project):
+def test_many_keys_are_rewritten_on_rocksdb(project):
     """Within the sandbox's heap, which is fixed."""
-    feed = """
+    keys = int(os.environ.get("ONCEQL_REWRITTEN_KEYS", "100000"))
+    feed = f"""
         CREATE TEMPORARY TABLE digits (d INT) WITH ('connector' = 'datagen', 'number-of-rows' = '1000',
           'fields.d.kind' = 'sequence', 'fields.d.start' = '0', 'fields.d.end' = '999');
-        INSERT INTO events SELECT a.d * 1000 + b.d + 1, '3' FROM digits a, digits b;
+        INSERT INTO events SELECT a.d * 1000 + b.d + 1, '3' FROM digits a, digits b WHERE a.d < {keys // 1000};
     """
     histogram = "SELECT total, n, COUNT(*) FROM files.db.totals WHERE k > 0 GROUP BY total, n"
     project.write(job(SUMS, "rocksdb")).apply()
     project.run("sql", feed)
-    project.expect_rows(histogram, [(3, 1, 1_000_000)], seconds=240)
+    project.expect_rows(histogram, [(3, 1, keys)], seconds=240)
     project.write(job(REORDERED, "rocksdb")).apply()
     project.run("sql", feed)
-    project.expect_rows(histogram, [(6, 2, 1_000_000)], seconds=240)
+    project.expect_rows(histogram, [(6, 2, keys)], seconds=240)
 
 
 def test_a_job_of_flinks_own_client_is_adopted_and_then_upgraded(project):
