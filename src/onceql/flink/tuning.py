@@ -133,8 +133,8 @@ def with_tuned_formats(job: Job, definitions: Definitions) -> Definitions:
     sources = _json_sources(job)
 
     def tuned(table: Table) -> Table:
-        hinted = any(use.table.options != table.options for use in job.uses if use.table.name == table.name)
-        if table.name not in sources or hinted:
+        hinted = (use.table.options != table.options for use in job.uses if use.table.name == table.name)
+        if table.name not in sources or any(hinted):
             return table
         ours = {"quick": "true"} if is_on(job, QUICK_JSON) else {}
         if is_on(job, SKIP_FIELDS) and sources[table.name]:
