@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,7 +27,7 @@ def _checks(servers: Servers, repeat: int, tables: int, jobs: int) -> Iterator[o
         warehouse = Warehouse(servers, tables, jobs)
         bare = _bare_flink(servers, [*warehouse.ddl, *(f"EXPLAIN {each}" for each in warehouse.jobs)])
         assert bare.output.count("== Optimized Execution Plan") == jobs
-        first = warehouse.check()
+        first = warehouse.cold_check()
         unchanged.append(warehouse.check(**_NO_JVM).seconds)
         warehouse.edit_a_job()
         edited.ours.append(warehouse.check().seconds)
@@ -34,6 +35,9 @@ def _checks(servers: Servers, repeat: int, tables: int, jobs: int) -> Iterator[o
         alone.append(warehouse.check(ONCEQL_RESIDENT="0").seconds)
         cold.baseline.append(bare.seconds), cold.ours.append(first.seconds)
         cold.note = f"peak {first.peak_mb} MB; the baseline's {bare.peak_mb} MB"
+    (warehouse.root / "job_0.sql").write_text(warehouse.jobs[0].replace("c3", "nope"))
+    broken = subprocess.run([*ONCEQL, "-C", warehouse.root, "--env", "bench", "--json", "check"], capture_output=True)
+    assert [each["rule"] for each in json.loads(broken.stdout)["findings"]] == ["unknown-column"]
     yield from (cold, edited, fact("the same with no resident process", spread(alone), ""))
     yield fact("`check` with nothing changed", spread(unchanged), "no JVM")
     helps = [timed([*ONCEQL, "--help"], env=os.environ | _NO_JVM).seconds for _ in range(repeat)]

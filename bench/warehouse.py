@@ -11,6 +11,7 @@ import psutil
 
 from bench.figures import Run, timed
 from bench.servers import ONCEQL, Servers
+from onceql.cli.resident.client import dismiss
 
 _TYPES = ("BIGINT", "STRING", "DECIMAL(12, 2)", "INT", "TIMESTAMP(3)")
 
@@ -48,6 +49,10 @@ class Warehouse:
         run = self.onceql("check", **variables)
         assert json.loads(run.output) == {"findings": [], "tables": len(self.names), "views": 0, "jobs": len(self.jobs)}
         return run if variables else replace(run, peak_mb=run.peak_mb + _resident_peak_mb())
+
+    def cold_check(self) -> Run:
+        dismiss()  # the last warehouse's resident would answer with a warm JVM
+        return self.check()
 
     def edit_a_job(self) -> None:
         (self.root / "job_0.sql").write_text(self.jobs[0].replace("> 0", f"> {time.time_ns() % 10**9}"))
