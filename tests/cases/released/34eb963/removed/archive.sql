@@ -1,0 +1,1 @@
+INSERT INTO lake.shop.archive SELECT id, amount FROM orders;
