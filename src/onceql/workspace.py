@@ -11,8 +11,8 @@ from typing import Any, Protocol
 from onceql.deploy import goals
 from onceql.deploy.adoption import find_foreign_job
 from onceql.deploy.applied import applied
-from onceql.deploy.apply import Apply, unconsented
 from onceql.deploy.batch import run_batch_job
+from onceql.deploy.carrying_out import carry_out, require_consent
 from onceql.deploy.checking import Checked, checked, checked_goal, report_on, require_deployable
 from onceql.deploy.console import Console
 from onceql.deploy.discovery import locked_project
@@ -26,23 +26,24 @@ from onceql.deploy.locking import export_jars, lock_project
 from onceql.deploy.planning import connected_for, plan_against_environment, plan_against_revision
 from onceql.deploy.revisions import revision_of
 from onceql.deploy.saved_plans import read_plan, save_plan
-from onceql.deploy.stopping import running_job, state_at, stop_on_purpose, take_savepoint
+from onceql.deploy.savepoints import savepoints_of, state_at
+from onceql.deploy.staleness import with_what_the_checkout_lacks
+from onceql.deploy.stopping import running_job, stop_on_purpose, take_savepoint
 from onceql.importing.live import import_live
 from onceql.importing.scripts import import_scripts
 from onceql.jars.lock import Lock, read_lock
 from onceql.lineage.flows import lineage_of
 from onceql.model.findings import Finding, OnceqlError, error, errors_in
-from onceql.model.jobs import BatchRun
+from onceql.model.jobs import BatchRun, Savepoint
 from onceql.model.lineage import Lineage
 from onceql.model.objects import Options
-from onceql.model.plan import Foreign, Plan
+from onceql.model.plan import Foreign, JobStart, Plan, Request, is_allowed
 from onceql.model.progress import Progress
 from onceql.model.reports import CheckReport, ImportReport, Outcome, Status
 from onceql.model.resolution import Resolution
 from onceql.model.secrets import Secrets
 from onceql.model.snapshot import Snapshot, TrashedTable
-from onceql.plan.planner import as_restoration, plan_between, with_what_stays_lost
-from onceql.plan.restarts import with_job_adopted, with_job_started
+from onceql.plan.planner import plan_between, with_what_stays_lost
 from onceql.project.loader import load, variables_of
 from onceql.project.settings import LOCAL, Settings, read_settings
 from onceql.sandbox.sandbox import Sandbox
@@ -63,7 +64,7 @@ class TableEnvironment(Protocol):
     def execute_sql(self, stmt: str) -> object: ...
 
 
-_NO_CONSENT = Consent()
+_NO_CONSENT, _NO_REQUEST = Consent(), Request()
 
 
 class Workspace:
@@ -120,7 +121,8 @@ class Workspace:
         with self._environment() as environment, goals.project_files(environment, only) as check:
             require_deployable(environment, check)
             with environment.target.left_as_found(), connected_for(environment, check) as connection:
-                plan = plan_against_environment(environment, check, connection, rebuild)
+                plan = plan_against_environment(environment, check, connection, Request(rebuild))
+                plan = with_what_the_checkout_lacks(environment, plan)
         if out and not plan.refusals:
             save_plan(plan, self._name, out)
         return plan
@@ -140,7 +142,9 @@ class Workspace:
                 return plan_against_revision(new, old.resolution)
 
     def apply(self, consent: Consent = _NO_CONSENT, only: Collection[str] = ()) -> Plan:
-        return self._deploy(lambda environment: goals.project_files(environment, only), "apply", consent)
+        return self._deploy(
+            partial(goals.project_files, only=only), "apply", consent, adjust=with_what_the_checkout_lacks
+        )
 
     def apply_saved(self, file: Path, consent: Consent = _NO_CONSENT) -> Plan:
         """Just what `plan` saved, or nothing."""
@@ -151,22 +155,34 @@ class Workspace:
             with checked_goal(environment, saved.goal) as check:
                 yield replace(check, only=saved.only)
 
-        def unmoved(plan: Plan) -> Plan:
-            saved.require_same_as(plan, self._name)
+        def unmoved(environment: Environment, plan: Plan) -> Plan:
+            saved.require_same_as(plan := with_what_the_checkout_lacks(environment, plan), self._name)
             return plan
 
-        return self._deploy(goal, "apply", consent, unmoved)
+        return self._deploy(goal, "apply", consent, adjust=unmoved)
 
-    def rollback(self, snapshot: str | None = None, consent: Consent = _NO_CONSENT, only: Collection[str] = ()) -> Plan:
-        """By default to the snapshot before the latest. The project's files stay as they are."""
+    def rollback(
+        self,
+        snapshot: str | None = None,
+        consent: Consent = _NO_CONSENT,
+        only: Collection[str] = (),
+        with_state: bool = False,
+    ) -> Plan:
+        """By default to the snapshot before the latest. The project's files stay as they are.
+
+        `with_state` also takes jobs and their sinks back to where they were then, and replays the rows since.
+        """
         with self._environment() as environment:
             target = environment.store.find_snapshot(snapshot) if snapshot else goals.previous_snapshot(environment)
         goal = partial(goals.older_snapshot, snapshot_id=target, only=only)
-        return self._deploy(goal, f"rollback to {target}", consent, with_what_stays_lost)
+        request = Request(undo_to=target if with_state else None)
+        return self._deploy(goal, f"rollback to {target}", consent, request, lambda _, plan: with_what_stays_lost(plan))
 
     def restore(self, table: str, consent: Consent = _NO_CONSENT) -> Plan:
         """From the trash; or from the latest snapshot, if someone else dropped it."""
-        return self._deploy(partial(goals.restored_table, typed=table), f"restore {table}", consent, as_restoration)
+        return self._deploy(
+            partial(goals.restored_table, typed=table), f"restore {table}", consent, Request(restore=True)
+        )
 
     def stop_job(self, name: str) -> str | None:
         """It stays stopped until `start_job`. Returns its savepoint."""
@@ -177,12 +193,17 @@ class Workspace:
         with self._environment() as environment, environment.locked():
             return take_savepoint(environment, running_job(environment, name))
 
+    def savepoints(self, name: str) -> list[Savepoint]:
+        """Those that `start_job` can go back to, newest first."""
+        with self._environment() as environment:
+            return savepoints_of(environment, name)
+
     def start_job(self, name: str, consent: Consent = _NO_CONSENT, origin: str | datetime | None = None) -> Plan:
         """From where it was stopped, with any edit that was applied meanwhile. Or from a savepoint, or a moment."""
         with self._environment() as environment:
             since = state_at(environment, name, origin) if isinstance(origin, str) else origin
         goal = partial(goals.applied_job, name=name)
-        return self._deploy(goal, f"start {name}", consent, partial(with_job_started, name=name, origin=since))
+        return self._deploy(goal, f"start {name}", consent, Request(start=JobStart(name, since)))
 
     def adopt_job(
         self, name: str, flink_id: str | None = None, consent: Consent = _NO_CONSENT, savepoint: str | None = None
@@ -190,8 +211,9 @@ class Workspace:
         """Take over a job of Flink's own client, or its savepoint. By default, the running one with the same name."""
         with self._environment() as environment:
             foreign = find_foreign_job(environment, name, Foreign(flink_id, savepoint))
-        adopted = partial(with_job_adopted, name=name, foreign=foreign)
-        return self._deploy(partial(goals.adopted_job, name=name), f"adopt {name}", consent, adopted)
+        return self._deploy(
+            partial(goals.adopted_job, name=name), f"adopt {name}", consent, Request(adopt=(name, foreign))
+        )
 
     def release(self, names: Collection[str], from_owner: str | None = None) -> None:
         """Leave tables and views where they are, for another project to adopt."""
@@ -202,10 +224,15 @@ class Workspace:
         with self._environment() as environment:
             return find_in_trash(environment, names)
 
-    def purge(self, ids: Collection[str]) -> None:
-        """Delete tables in the trash for good."""
+    def purge(self, ids: Collection[str], consent: Consent = _NO_CONSENT) -> None:
+        """Delete tables in the trash for good, which has the hazard data-loss."""
         with self._environment() as environment, environment.locked(), environment.target.left_as_found():
-            purge(environment, find_in_trash(environment, ids))
+            doomed = find_in_trash(environment, ids)
+            for name in (str(each.table.name) for each in doomed):
+                if not is_allowed("data-loss", name, consent.allow):
+                    message = f"Purging has the hazard data-loss: the dropped {name} and its rows go for good."
+                    raise error("hazard", message, f"to go ahead, pass --allow data-loss:{name}.")
+            purge(environment, doomed)
 
     def snapshots(self) -> dict[str, Snapshot]:
         """By id, newest first."""
@@ -305,18 +332,18 @@ class Workspace:
         goal: Callable[[Environment], AbstractContextManager[Checked]],
         action: str,
         consent: Consent,
-        adjust: Callable[[Plan], Plan] = lambda plan: plan,
+        request: Request = _NO_REQUEST,
+        adjust: Callable[[Environment, Plan], Plan] = lambda _, plan: plan,
     ) -> Plan:
+        request = replace(request, rebuild=consent.rebuild)
         with self._environment() as environment, environment.locked(), goal(environment) as check:
             require_deployable(environment, check)
             environment.start(check.project.option_lists, check.classpath)
             with connected_for(environment, check) as connection:
-                plan = adjust(plan_against_environment(environment, check, connection, consent.rebuild))
-                allowed = {*consent.allow, *consent.review(plan)}
-                if refusals := plan.refusals or unconsented(plan, allowed):
-                    raise OnceqlError(*refusals)
+                plan = adjust(environment, plan_against_environment(environment, check, connection, request))
+                require_consent(plan, allowed := {*consent.allow, *consent.review(plan)})
                 try:
-                    Apply(environment, plan, connection, action).run()
+                    carry_out(environment, check, connection, request, plan, allowed, action)
                 except KeyboardInterrupt as interrupt:
                     interrupt.add_note("Part of the plan may be done, and a job may be stopped with its state saved.")
                     raise

@@ -1,6 +1,8 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from datetime import datetime
 
+from onceql.catalogs.paimon_history import PaimonHistory
 from onceql.flink.ddl import create_sql
 from onceql.flink.definitions import object_path, stored_in
 from onceql.flink.errors import flink_errors
@@ -120,6 +122,18 @@ class OpenCatalog:
 
     def consumers(self, name: Name) -> list[str]:
         """The streaming readers that have noted their position in a table."""
+        return []
+
+    def has_rows(self, table: Table) -> bool | None:
+        """Also of one that is yet to be created, since its folder may have some. None if that can't be told."""
+        return None
+
+    def history(self, name: Name) -> PaimonHistory | None:
+        """None for a table that keeps none, or isn't there."""
+        return None
+
+    def batch_files(self, name: Name) -> list[datetime]:
+        """When each of a table's files was written that no streaming job wrote."""
         return []
 
     # Changing

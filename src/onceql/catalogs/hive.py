@@ -4,11 +4,13 @@ import json
 import uuid
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
 
 from onceql.catalogs import hive_limits, metastore
 from onceql.catalogs.base import OWNER, OpenCatalog
-from onceql.catalogs.hive_storage import is_storage_option, storage_options, unusual_storage_keys
+from onceql.catalogs.hive_files import data_files
+from onceql.catalogs.hive_storage import LOCATION, is_storage_option, storage_options, unusual_storage_keys
 from onceql.flink.ddl import create_sql
 from onceql.flink.definitions import object_path, relation_of
 from onceql.flink.errors import flink_errors
@@ -136,6 +138,14 @@ class HiveCatalog(OpenCatalog):
 
     def keeps_folder(self, table: Table) -> bool:
         return not table.generic and metastore.keeps_folder(self._client, table.name)
+
+    def has_rows(self, table: Table) -> bool:
+        folder = self.folder_of(table.name) or table.options.get(LOCATION) or self.default_folder(table.name)
+        return any(data_files(folder, self.flink.getHiveConf())) or metastore.has_partitions(self._client, table.name)
+
+    def batch_files(self, name: Name) -> list[datetime]:
+        files = data_files(self.folder_of(name), self.flink.getHiveConf())
+        return [file.time for file in files if not file.is_streamed]
 
     def create(self, session: Session, definition: Definition, owner: str | None) -> None:
         if isinstance(definition, Table) and not definition.generic:

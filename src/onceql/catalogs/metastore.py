@@ -56,6 +56,15 @@ def folder_of(client: Java, name: Name) -> str | None:
     return None if table is None else str(table.getSd().getLocation())
 
 
+def has_partitions(client: Java, name: Name) -> bool:
+    """Their folders may be anywhere."""
+    with flink_errors():
+        return (
+            table_in(client, name) is not None
+            and not client.listPartitionNames(name.database, name.object, 1).isEmpty()
+        )
+
+
 def default_folder(client: Java, name: Name, warehouse: str) -> str:
     with flink_errors():
         exists = name.database in client.getAllDatabases()

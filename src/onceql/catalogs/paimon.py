@@ -7,6 +7,7 @@ from functools import cached_property
 from onceql.catalogs import metastore, paimon_limits
 from onceql.catalogs.base import OWNER, OpenCatalog
 from onceql.catalogs.paimon_changes import schema_changes
+from onceql.catalogs.paimon_history import PaimonHistory
 from onceql.flink.definitions import object_path
 from onceql.flink.errors import flink_errors
 from onceql.flink.jvm import Java, java
@@ -83,6 +84,18 @@ class PaimonCatalog(OpenCatalog):
         with flink_errors():
             return sorted(self._paimon.getTable(_identifier(name)).consumerManager().listAllIds())
 
+    def has_rows(self, table: Table) -> bool:
+        history = self.history(table.name)
+        return history.has_rows() if history else self._is_only_in_its_folder(table.name)
+
+    def history(self, name: Name) -> PaimonHistory | None:
+        with flink_errors():
+            try:
+                table = self._paimon.getTable(_identifier(name))
+            except java("org.apache.paimon.catalog.Catalog").TableNotExistException:
+                return None
+            return PaimonHistory(table) if isinstance(table, java("org.apache.paimon.table.FileStoreTable")) else None
+
     def create(self, session: Session, definition: Definition, owner: str | None) -> None:
         if isinstance(definition, View) and not self._client:
             fix = "declare it in default_catalog or a Hive catalog, or make it TEMPORARY."
@@ -131,15 +144,24 @@ class PaimonCatalog(OpenCatalog):
                 self._paimon.alterTable(_identifier(name), java("java.util.ArrayList")(changes), False)
 
     def _registered_again(self, name: Name) -> bool:
-        """A table that the metastore has lost, or never got, may still be whole in its folder."""
+        if found := self._is_only_in_its_folder(name):
+            with flink_errors():
+                self._paimon.repairTable(_identifier(name))
+        return found
+
+    def _is_only_in_its_folder(self, name: Name) -> bool:
+        """A table that the metastore has lost, or never got, may still be whole there."""
         with flink_errors():
-            if not self._client or self.flink.tableExists(object_path(name)):
+            if (
+                not self._client
+                or not self.flink.databaseExists(name.database)
+                or self.flink.tableExists(object_path(name))
+            ):
                 return False
             schemas = java("org.apache.paimon.schema.SchemaManager")
-            if schemas(self._paimon.fileIO(), self._paimon.getTableLocation(_identifier(name))).latest().isEmpty():
-                return False
-            self._paimon.repairTable(_identifier(name))
-            return True
+            return bool(
+                schemas(self._paimon.fileIO(), self._paimon.getTableLocation(_identifier(name))).latest().isPresent()
+            )
 
     def _create_database_in_metastore(self, database: Database) -> None:
         """Paimon itself would escape a space in the folder's path, which the metastore takes as it stands."""

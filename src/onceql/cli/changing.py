@@ -62,7 +62,7 @@ def consent(invocation: Invocation, yes: bool, allow: list[str] | None, rebuild:
     def review(planned: Plan) -> list[str]:
         invocation.say(render.plan(planned))
         hazards = planned.hazards_beyond(allow or ())
-        refused = any(job.verdict == "rebuild" and not job.may_rebuild for job in planned.jobs)
+        refused = any(job.is_refused for job in planned.jobs)
         if yes or planned.changes_nothing or planned.refusals or refused or (hazards and not sys.stdin.isatty()):
             return []
         confirm(*[f"Accept {hazard} for {name}?" for hazard, name in hazards] or ["Apply this plan?"])
@@ -148,6 +148,9 @@ def apply(
 def rollback(
     context: Context,
     snapshot: Annotated[str | None, Argument(help="By default, the one before the latest.")] = None,
+    with_state: Annotated[
+        bool, Option("--with-state", help="Also take jobs and their sinks back to that moment, and replay.")
+    ] = False,
     yes: Yes = False,
     allow: Allow = None,
     rebuild: Rebuild = None,
@@ -157,7 +160,8 @@ def rollback(
 ) -> None:
     """Go back to an older snapshot."""
     with invoked(context, json, debug) as invocation:
-        applied = invocation.workspace().rollback(snapshot, consent(invocation, yes, allow, rebuild), only or ())
+        given = consent(invocation, yes, allow, rebuild)
+        applied = invocation.workspace().rollback(snapshot, given, only or (), with_state)
         invocation.show(
             documents.plan(applied),
             [text("The project's files are unchanged: revert them too, or the next apply undoes this.")],

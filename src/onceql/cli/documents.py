@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 
 from onceql.model.findings import Finding
-from onceql.model.jobs import BatchRun, Json
+from onceql.model.jobs import BatchRun, Json, Savepoint
 from onceql.model.lineage import Edge
 from onceql.model.plan import Plan
 from onceql.model.reports import CheckReport, ImportReport, Outcome, Status
@@ -107,6 +107,11 @@ def snapshot(snapshot_id: str, recorded: Snapshot) -> Json:
 def trashed(each: TrashedTable) -> Json:
     kept_as = each.kept_as and str(each.kept_as)
     return {"table": str(each.table.name), "id": each.table.id, "dropped": each.time.isoformat(), "kept_as": kept_as}
+
+
+def savepoint(each: Savepoint) -> Json:
+    time = each.time and each.time.isoformat()
+    return {"path": each.path, "time": time, "snapshot": each.deployment.snapshot, "cause": each.cause}
 
 
 def run(batch: BatchRun) -> Json:

@@ -13,7 +13,7 @@ from onceql.cli.changing import Allow, Yes, confirm
 from onceql.cli.invocation import Debug, Json, invoked
 from onceql.cli.terminal import text
 from onceql.flink.scripts import declarations_sql, job_sql
-from onceql.model.findings import error
+from onceql.model.plan import is_allowed
 
 snapshot_app = typer.Typer(no_args_is_help=True, help="Look at what was applied.")
 trash_app = typer.Typer(no_args_is_help=True, help="List or purge dropped tables.")
@@ -98,17 +98,23 @@ def purge(
     debug: Debug = False,
 ) -> None:
     """Delete dropped tables and their rows for good."""
+    from onceql.workspace import Consent
+
     if bool(tables) == everything:
         raise typer.BadParameter("name the tables, or pass --all.")
     with invoked(context, json, debug) as invocation:
         workspace = invocation.workspace()
         doomed = workspace.trash(tables or None)
         invocation.say([render.trash(doomed)])
-        if any(not {"data-loss", f"data-loss:{each.table.name}"} & {*(allow or ())} for each in doomed):
-            if yes or not sys.stdin.isatty():
-                raise error("hazard", "Purging has the hazard data-loss.", "to go ahead, pass --allow data-loss.")
+        allowed = allow or []
+        if (
+            sys.stdin.isatty()
+            and not yes
+            and not all(is_allowed("data-loss", str(t.table.name), allowed) for t in doomed)
+        ):
             confirm("Delete these for good?")
-        workspace.purge([each.table.id for each in doomed])
+            allowed = ["data-loss"]
+        workspace.purge([each.table.id for each in doomed], Consent(allowed))
         invocation.show(list(map(documents.trashed, doomed)), ())
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Context, Option
 
-from onceql.cli import documents
+from onceql.cli import documents, render
 from onceql.cli.changing import Allow, Rebuild, Yes, consent
 from onceql.cli.invocation import Debug, Json, invoked
 from onceql.cli.terminal import text
@@ -28,6 +28,14 @@ def savepoint(context: Context, job: str, json: Json = False, debug: Debug = Fal
     with invoked(context, json, debug) as invocation:
         path = invocation.workspace().savepoint(job)
         invocation.show({"name": job, "savepoint": path}, [text(path)])
+
+
+@app.command()
+def savepoints(context: Context, job: str, json: Json = False, debug: Debug = False) -> None:
+    """List those that it can go back to, newest first."""
+    with invoked(context, json, debug) as invocation:
+        found = invocation.workspace().savepoints(job)
+        invocation.show(list(map(documents.savepoint, found)), [render.savepoints(found)])
 
 
 @app.command()

@@ -12,6 +12,7 @@ from rich.text import Text
 from onceql.cli.tables import Table
 from onceql.cli.terminal import one_line, text
 from onceql.model.findings import Finding, errors_in
+from onceql.model.jobs import Savepoint
 from onceql.model.plan import Change, JobChange, Plan
 from onceql.model.reports import CheckReport, ImportReport, Status
 from onceql.model.rows import Result, Row
@@ -110,6 +111,13 @@ def trash(trashed: Sequence[TrashedTable]) -> Text | Table:
     return _table(("table", "dropped", "id", "rows kept in"), rows) if rows else text("The trash is empty.")
 
 
+def savepoints(found: Sequence[Savepoint]) -> Text | Table:
+    rows = [
+        (_moment(each.time) if each.time else "", each.deployment.snapshot, each.cause, each.path) for each in found
+    ]
+    return _table(("time", "snapshot", "cause", "path"), rows) if rows else text("It has no savepoint.")
+
+
 def status(report: Status) -> Iterator[Text | Table]:
     if report.jobs:
         columns = ("job", "state", "lag", "last checkpoint", "restarts", "snapshot", "last failure")
@@ -160,10 +168,18 @@ def _cell(value: Any) -> str:
 
 
 def _way_ahead(job: JobChange) -> list[str]:
-    if job.verdict == "rebuild" and not job.may_rebuild:
-        return [f"To go ahead: --rebuild {job.name}."]
+    losses = [f"A replay would lose data: {why}." for why in job.replay_loses]
+    if job.is_refused:
+        return (
+            [*losses, "Take the edit back, or give it a new job and a new table."]
+            if losses
+            else [f"To go ahead: --rebuild {job.name}."]
+        )
     if job.verdict == "forward" and "mixed-history" in job.hazards:
-        return [f"To go ahead: --allow mixed-history. For all history: --rebuild {job.name}."]
+        return [
+            *losses,
+            "To go ahead: --allow mixed-history." + ("" if losses else f" For all history: --rebuild {job.name}."),
+        ]
     return []
 
 

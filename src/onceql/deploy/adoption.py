@@ -4,7 +4,7 @@ from itertools import zip_longest
 from pathlib import PurePosixPath
 
 from onceql.deploy.environment import Environment
-from onceql.deploy.launch import Launch
+from onceql.deploy.launch import FOREIGN, Launch
 from onceql.flink.cluster import Cluster
 from onceql.flink.errors import FlinkError
 from onceql.flink.job_graphs import Outline, outline
@@ -59,7 +59,7 @@ def adopt(environment: Environment, launch: Launch, foreign: Foreign, snapshot_i
         if job.active and outline(launch.cluster.plan_of(job.id)) == ours:
             raise _still_running(job)
     try:
-        state = launch.rewritten(foreign.savepoint)
+        state = launch.state({FOREIGN: foreign.savepoint})
     except FlinkError as failure:
         message = f"{foreign.savepoint} is no savepoint of {launch.job.name} as its file has it: {failure}"
         raise error("adopt", message, _AS_STARTED) from failure
@@ -93,4 +93,4 @@ def _take_over(environment: Environment, launch: Launch, flink_id: str, snapshot
             f"pass --rebuild {launch.job.name} to apply.",
         )
     environment.progress.done(f"Job {flink_id} is stopped at {state}")
-    return launch.submit(snapshot_id, launch.rewritten(state))
+    return launch.submit(snapshot_id, launch.state({FOREIGN: state}))

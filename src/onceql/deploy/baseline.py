@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from onceql.deploy.environment import Environment
-from onceql.model.objects import Definition, Definitions, Function, View, key_for
+from onceql.model.objects import Definition, Definitions, Function, Table, View, key_for
 from onceql.model.plan import Baseline, Held
-from onceql.model.snapshot import JournalEntry, TrashedTable
+from onceql.model.snapshot import JournalEntry, TrashedTable, name_in_trash
 
 
 def recorded_baseline(environment: Environment) -> Baseline:
@@ -21,7 +21,10 @@ def true_baseline(environment: Environment, read: Callable[[Definition], Held | 
         doubtful = entries.pop()
         before, after = (next(iter(each), None) for each in (doubtful.before, doubtful.after))
         made = after and read(after)
-        if made and made.definition == after and not (before and before.name != after.name and read(before)):
+        if isinstance(before, Table) and isinstance(after, Table) and before.id != after.id:  # a swap
+            if read(replace(before, name=name_in_trash(before))):
+                entries.append(doubtful if made else replace(doubtful, after=Definitions()))
+        elif made and made.definition == after and not (before and before.name != after.name and read(before)):
             entries.append(doubtful)
         elif before and (after is None or isinstance(before, View | Function)) and not read(before):
             entries.append(replace(doubtful, after=Definitions()))  # these may be replaced by a drop and a create

@@ -8,6 +8,7 @@ from onceql.deploy.applied import applied
 from onceql.deploy.checking import Checked
 from onceql.deploy.console import Console
 from onceql.deploy.environment import Environment
+from onceql.deploy.ledger.records import batch_writer
 from onceql.model.findings import OnceqlError, did_you_mean, error
 from onceql.model.jobs import BatchRun
 from onceql.model.objects import Definitions, key_of
@@ -27,11 +28,11 @@ def run_batch_job(environment: Environment, check: Checked, name: str) -> BatchR
             raise error("not-applied", message, "run `onceql apply` first.", check.resolution.place_of(relation))
 
     with applied(environment) as catalogs:
-        run = BatchRun(uuid.uuid4().hex, name, catalogs.snapshot_id, stored, datetime.now(UTC))
+        run = BatchRun(uuid.uuid4().hex, name, catalogs.snapshot_id, stored, datetime.now(UTC), in_ledger=True)
         environment.store.save_run(run)
         try:
             with environment.progress.step(f"Running {name}"):
-                for _ in Console(environment, catalogs, name).run(steps):
+                for _ in Console(environment, catalogs, name, batch_writer(name)).run(steps):
                     run = replace(run, statements_done=run.statements_done + 1)
             run = replace(run, state="FINISHED")
         except BaseException as failure:

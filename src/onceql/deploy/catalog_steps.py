@@ -1,16 +1,17 @@
 """A plan's changes to catalogs, as steps that are each journalled, made and read back."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from onceql.catalogs.connection import Connection
 from onceql.deploy.environment import Environment
 from onceql.deploy.inspection import read_as_declared
 from onceql.model.column_edits import ColumnEdits
 from onceql.model.differences import differences
-from onceql.model.findings import error
+from onceql.model.findings import OnceqlError, error
 from onceql.model.objects import Database, Definition, Definitions, Function, Key, Table, View, key_for
 from onceql.model.plan import RELEASED, Change, Plan
 from onceql.model.snapshot import JournalEntry, TrashedTable
@@ -24,6 +25,7 @@ class CatalogSteps:
         self._changes = {key_for(change.definition): change for change in plan.changes if change.action != "drop"}
         self._drops = [change for change in plan.changes if change.action == "drop"]
         self._wider: dict[Key, Table] = {}  # tables that still have the columns which they are to lose
+        self._outgoing: dict[Key, Change] = {}  # drops that wait for the table which takes their place
         self._contracted = False
 
     def expand(self, keeping_columns: bool) -> None:
@@ -33,8 +35,17 @@ class CatalogSteps:
             with self._step(None, catalog):
                 pass  # the next plan must open it, to find what this one leaves there
         for in_the_way in [each for each in self._drops if key_for(each.definition) in self._wanted.by_key]:
-            self._drop(in_the_way)
             self._drops.remove(in_the_way)
+            successor = self._changes.get(key_for(in_the_way.definition))
+            if (
+                successor
+                and successor.live is None
+                and _holds_rows(successor.definition)
+                and _holds_rows(in_the_way.live)
+            ):
+                self._outgoing[key_for(successor.definition)] = in_the_way
+            else:
+                self._drop(in_the_way)
         self._rename()
         for definition in (each for each in self._wanted if each.kind not in ("catalog", "view")):
             change = self._changes.get(key_for(definition))
@@ -100,17 +111,36 @@ class CatalogSteps:
         wanted, live = change.definition, change.live
         if change.restores and (kept_as := change.restores.kept_as):
             live = replace(change.restores.table, name=wanted.name)
-            with self._step(None, live):
-                self._connection[kept_as].rename(kept_as, wanted.name)
+            self._put_in_place(live, partial(self._connection[kept_as].rename, kept_as, wanted.name))
         if live is None:
-            with self._step(None, wanted):
-                self._connection.create(wanted, self._owner)
+            self._put_in_place(wanted, partial(self._connection.create, wanted, self._owner))
             return
         live = replace(live, name=wanted.name)
         same_columns = not isinstance(live, Table) or _column_ids(live) == _column_ids(wanted)
         if live != wanted or not (same_columns or key_for(wanted) in self._plan.borrowed):
             with self._step(live, wanted):
                 self._connection.alter(live, wanted, self._owner)
+
+    def _put_in_place(self, definition: Definition, action: Callable[[], None]) -> None:
+        """A table that has its name goes to the trash in the same step, so that the name is hardly ever without one."""
+        drop = self._outgoing.pop(key_for(definition), None)
+        if not (drop and isinstance(outgoing := drop.live, Table)):
+            with self._step(None, definition):
+                action()
+            return
+        catalog, kept_as = (
+            self._connection[outgoing.name],
+            self._connection.create_trash(self._entered_in_trash(outgoing)),
+        )
+        with self._step(outgoing, definition):
+            try:
+                catalog.rename(outgoing.name, kept_as)
+                action()
+            except BaseException:
+                with suppress(OnceqlError):
+                    if not self._connection.read(outgoing):
+                        catalog.rename(kept_as, outgoing.name)
+                raise
 
     def _claim(self, definition: Definition, change: Change | None) -> None:
         """An adopted table has no mark, and an ALTER through plain Flink wipes one."""
@@ -172,6 +202,10 @@ def _with_dropped_columns(change: Change) -> Table | None:
     for column in dropped:
         columns.insert(old.columns.index(column), column)
     return replace(new, columns=tuple(columns), dropped_columns=old.dropped_columns)
+
+
+def _holds_rows(definition: Definition | None) -> bool:
+    return isinstance(definition, Table) and not definition.generic
 
 
 def _column_ids(table: Definition) -> list[str]:

@@ -2,18 +2,23 @@
 
 import uuid
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 from onceql.deploy.applied import Applied
 from onceql.deploy.environment import Environment
+from onceql.deploy.ledger.records import signing, writes_by
+from onceql.deploy.positions import without_commits
 from onceql.flink import results
 from onceql.flink.definitions import declared_by, sink_of
 from onceql.flink.errors import FlinkError, shown_at
 from onceql.flink.session import Session
 from onceql.flink.settings import RUNTIME_MODE
 from onceql.model.findings import Finding, OnceqlError, error, errors_in
+from onceql.model.ledger import Write
 from onceql.model.names import Name
 from onceql.model.objects import Options, Table, View
 from onceql.model.rows import Result, Row
@@ -31,9 +36,14 @@ _NOTHING = Result((), iter(()))
 class Console:
     """USE, SET and temporary objects last from one call to the next. Each statement gets a session of its own."""
 
-    def __init__(self, environment: Environment, applied: Applied, title: str = "onceql sql") -> None:
-        """`title` names its jobs. Flink would name a query after its text, secrets and all."""
-        self._title = title
+    def __init__(
+        self, environment: Environment, applied: Applied, title: str = "onceql sql", writer: str = "`onceql sql`"
+    ) -> None:
+        """`title` names its jobs: Flink would name a query after its text, secrets and all.
+
+        `writer` is what the ledger calls it.
+        """
+        self._title, self._writer = title, writer
         self._environment, self._applied, self._connection = environment, applied, applied.connection
         self._classpath = list(applied.classpath)
         self._context = environment.start_context(applied.definitions)
@@ -132,7 +142,8 @@ class Console:
         operations = [self._connection.play(session, step, reveal=first.kind is not None) for step in group]
         for sink in (sinks := list(filter(None, map(sink_of, operations)))):
             self._environment.target.admit_write(sink)
-        result = results.run(session, operations)
+        with self._noting_writes(group):
+            result = results.run(session, operations)
         if first.writes:
             list(result.rows)
             for name in dict.fromkeys(sink.name for sink in sinks):
@@ -147,11 +158,30 @@ class Console:
             return Result(result.columns, iter(rows))
         return result
 
+    @contextmanager
+    def _noting_writes(self, group: list[ScriptStep]) -> Iterator[None]:
+        """First, so that no row is written unrecorded. If the block starts no job, it is taken back."""
+        store, writes = self._environment.store, [write for _, write in self._writes_by(group)]
+        before = {write.sink: write for write in store.writes() if write.writer == self._writer} if writes else {}
+        if writes:
+            store.add_to_ledger(writes=[write.after(before.get(write.sink)) for write in writes])
+        try:
+            yield
+        except OnceqlError:
+            for write in writes:
+                store.add_to_ledger(writes=[before[write.sink]]) if write.sink in before else store.remove_write(write)
+            raise
+
+    def _writes_by(self, group: list[ScriptStep]) -> list[tuple[Table, Write]]:
+        return list(writes_by(self._writer, [*self._setup, *group], self._applied.definitions, datetime.now(UTC)))
+
     def _session(self, group: list[ScriptStep], streaming: bool, bounded: bool) -> Session:
         first = group[0]
         defaults = self._environment.job_defaults() if streaming and first.writes else {}
+        sinks = [table for table, _ in self._writes_by(group)]
         settings = {
             **defaults,
+            **(signing(self._environment, sinks, first.context.options) if sinks else {}),
             "pipeline.name": self._title,
             **first.context.options,
             RUNTIME_MODE: "streaming" if streaming else "batch",
@@ -190,7 +220,7 @@ def _for_a_look(options: Options, bounded: bool) -> dict[str, str]:
     """A Kafka table that ends at today's last record, and that leaves the job's consumer group where it is."""
     if options.get("connector") not in ("kafka", "upsert-kafka"):
         return dict(options)
-    changed = {**options, "properties.commit.offsets.on.checkpoint": "false", "properties.enable.auto.commit": "false"}
+    changed = without_commits(options)
     if prefix := options.get("sink.transactional-id-prefix"):  # under the job's own, it would abort the job's writes
         changed["sink.transactional-id-prefix"] = f"{prefix}-{uuid.uuid4().hex[:8]}"
     if bounded and options.get("scan.bounded.mode", "unbounded") == "unbounded":

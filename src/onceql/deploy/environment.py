@@ -18,7 +18,7 @@ from onceql.deploy.remote import Remote
 from onceql.deploy.target import Target
 from onceql.flink import settings as flink_settings
 from onceql.flink.cluster import Cluster
-from onceql.flink.errands import cluster_jar
+from onceql.flink.errands import Errands, cluster_jar
 from onceql.flink.session import Session, load_connectors
 from onceql.flink.tuning import SWITCH
 from onceql.gravitino.client import ClientCredentials, Metalake
@@ -166,6 +166,10 @@ class Environment:
         if isinstance(self.target, Remote):
             raise self.target.lacks("flink")
         raise error("service", "The sandbox's Flink cluster has stopped.", "run `onceql apply` to bring it back.")
+
+    def errands(self, job: str = "") -> Errands:
+        """On the cluster that a job is assigned to. The sandbox's files need none."""
+        return Errands(self.jars, None if self.target.redirects else self.cluster(job))
 
     def cluster_of(self, deployment: Deployment) -> Cluster:
         """The one that it was submitted to, or else the one that takes its place."""

@@ -4,7 +4,7 @@ While a job is upgraded, its tables have both the old job's columns and the new 
 job that is put back may also meet them under new names.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from onceql.model.jobs import AsRun, Job, Json, TableUse
@@ -42,13 +42,26 @@ class Fitting:
         insert = _with_columns_named(insert, at, known, actual).splice(sink.start, sink.end, actual.name.sql)
         return replace(step, statement=insert)
 
-    def as_run(self, plan: Json) -> AsRun:
-        def met(use: TableUse) -> TableUse:
-            if use.temporary or use.table.name not in self._pairs:
-                return use
-            return replace(use, table=replace(self._pairs[use.table.name][1], options=use.table.options))
+    def as_run(self, plan: Json, in_parts: Sequence[TableUse] | None) -> AsRun:
+        """`in_parts` are the uses in `plan`, if its nodes are not the job's. They hold real addresses and secrets."""
+        uses = [self._met(use) for use in self._job.uses]
+        if in_parts is not None:
+            uses = [replace(self._as_declared(use, uses), node=use.node) for use in in_parts]
+        return AsRun(plan, tuple(uses), tuple(actual for _, actual in self._pairs.values()))
 
-        return AsRun(plan, tuple(map(met, self._job.uses)), tuple(actual for _, actual in self._pairs.values()))
+    def _met(self, use: TableUse) -> TableUse:
+        if use.temporary or use.table.name not in self._pairs:
+            return use
+        return replace(use, table=replace(self._pairs[use.table.name][1], options=use.table.options))
+
+    @staticmethod
+    def _as_declared(use: TableUse, declared: Sequence[TableUse]) -> TableUse:
+        """Of several uses of one table, that with the same hints."""
+        if use.writes:
+            return next(each for each in declared if each.writes and each.node == use.node)
+        name = str(use.table.name).casefold()
+        namesakes = (each for each in declared if not each.writes and str(each.table.name).casefold() == name)
+        return min(namesakes, key=lambda each: len(each.table.options.items() ^ use.table.options.items()))
 
 
 def _with_columns_named(insert: Statement, at: int, known: Table, actual: Table) -> Statement:

@@ -10,20 +10,27 @@ from onceql.catalogs.site_files import write_site_file
 from onceql.deploy.applied import applied
 from onceql.deploy.environment import Environment
 from onceql.deploy.revisions import git
+from onceql.deploy.staleness import revision_of_snapshot
 from onceql.flink.scripts import session_sql
 from onceql.jars.bundles import bundles_for
 from onceql.model.names import literal
 from onceql.model.objects import Catalog, Definitions, Key
-from onceql.model.snapshot import Goal, JournalEntry, Snapshot
+from onceql.model.snapshot import Goal, JournalEntry, Revision, Snapshot
 from onceql.project.jar_paths import with_absolute_jars
 from onceql.project.lexer import lex
 from onceql.project.variables import revealed
 
 
 def record_snapshot(
-    environment: Environment, goal: Goal, borrowed: Collection[Key], action: str, journal: Sequence[JournalEntry] = ()
+    environment: Environment,
+    goal: Goal,
+    borrowed: Collection[Key],
+    action: str,
+    journal: Sequence[JournalEntry] = (),
+    revision: Revision | None = None,
 ) -> str:
-    root = environment.root
+    """With no `revision`, it keeps that of the snapshot before it."""
+    root, latest = environment.root, environment.store.latest_snapshot()
     snapshot = Snapshot(
         goal.definitions,
         goal.jobs,
@@ -34,6 +41,7 @@ def record_snapshot(
         commit=git(root, "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"),
         folder=root.name,
         action=action,
+        revision=revision or (revision_of_snapshot(latest[1]) if latest else None),
     )
     snapshot_id = environment.store.add_snapshot(snapshot, journal)
     environment.progress.done(f"Recorded snapshot {snapshot_id}")

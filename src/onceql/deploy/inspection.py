@@ -6,7 +6,7 @@ from pathlib import PurePath
 from onceql.catalogs.connection import Connection
 from onceql.deploy.environment import Environment
 from onceql.model.endpoints import is_redirected
-from onceql.model.jobs import Deployment, JobStatus, is_checkpoint
+from onceql.model.jobs import SHADOW, Deployment, JobStatus, is_checkpoint
 from onceql.model.objects import Database, Definition, Function, Options, Table, View
 from onceql.model.plan import Held, JobState
 from onceql.model.secrets import concealed, fits, starred
@@ -112,6 +112,16 @@ def state_of(environment: Environment, deployment: Deployment) -> JobState | Non
         return None
     state = replace(state, checkpoint=own or deployment.restored_from)
     return replace(state, phase="stopped" if status.state == "STOPPED" else "cancelled" if cancelled else "interrupted")
+
+
+def kept_state(environment: Environment, deployment: Deployment) -> JobState | None:
+    """Where a deployment stopped that is no longer its job's latest. None if it left no state of its own."""
+    goal = environment.store.goal_of(deployment)
+    state = JobState(deployment, goal.job(deployment.job.removesuffix(SHADOW)), goal.definitions, "finished")
+    if deployment.stage == "finished" or deployment.ran_to_end:
+        return state
+    checkpoint = deployment.stopped_at or environment.target.latest_checkpoint(deployment)
+    return replace(state, phase="interrupted", checkpoint=checkpoint) if checkpoint else None
 
 
 def _file_names(function: Function) -> list[str]:

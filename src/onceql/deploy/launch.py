@@ -1,35 +1,48 @@
-"""Plans a streaming job against the live catalogs, gives its operators their ids, and submits it."""
+"""Plans a streaming job against the live catalogs, gives its operators their ids and their state, and submits it."""
 
 import re
 import uuid
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from onceql.catalogs.connection import Connection
 from onceql.deploy.environment import Environment
 from onceql.deploy.fitting import Fitting
-from onceql.deploy.positions import skipped_by
+from onceql.deploy.handover import Handover
+from onceql.deploy.ledger.records import flow_id, signing
+from onceql.deploy.positions import REPLAYING, beside_another_reader, skipped_by, starting_at, without_commits
 from onceql.flink.cluster import Cluster
 from onceql.flink.compiler import own_jar
 from onceql.flink.errors import FlinkError
 from onceql.flink.planner import CompiledJob
-from onceql.flink.rewriting import Rewrite
 from onceql.flink.session import load_connectors
 from onceql.flink.settings import CHECKPOINT_FOLDER, JOB_ID, STATE_BACKEND
 from onceql.flink.tuning import QUICK_JSON, SKIP_FIELDS, is_on, with_tuned_formats
-from onceql.model.carry import Carried, Carry
-from onceql.model.endpoints import Redirect
 from onceql.model.findings import OnceqlError, error
-from onceql.model.jobs import AsRun, Deployment, Job, Json, Operator, Start, is_checkpoint
-from onceql.model.objects import Definitions, Table
-from onceql.model.snapshot import Goal
+from onceql.model.jobs import SHADOW, Deployment, Job, Json, Start, as_it_runs, is_checkpoint
+from onceql.model.ledger import Entry, Flow
+from onceql.model.names import Name
+from onceql.model.objects import Options, Table
+from onceql.model.plan import Origin
+from onceql.model.snapshot import Goal, Snapshot
+from onceql.plan.ledger.flows import flows_of
 from onceql.plan.state.verdict import judge
 from onceql.project.options import redirected
 from onceql.project.script import replayed
 
+FOREIGN = "foreign"  # in the place of a deployment's id, for the state of a job that is adopted
 _UNANSWERED = re.compile(r"(?i)connect|channel|time(d )?out|gateway|retries")
-_STATELESS_ROLES = ("local-group-aggregate", "constraint-validator", "timestamp-inserter", "row-kind-setter")
+
+
+@dataclass(frozen=True)
+class AsShadow:
+    """For a job that fills a rebuild's new tables, beside the one that it is to replace."""
+
+    draft: str
+    sources: Mapping[Name, Name]  # the new tables that it reads, with the names that they have for now
 
 
 class Launch:
@@ -41,100 +54,64 @@ class Launch:
         connection: Connection,
         goal: Goal,
         name: str,
-        tables: Mapping[str, Table] | None = None,
-        adjust: Redirect = dict,
-        title: str | None = None,
+        origins: Sequence[Origin],
+        tables: Mapping[str, Table],
+        starts_at: Start | None = None,
         cluster: Cluster | None = None,
+        shadow: AsShadow | None = None,
     ) -> None:
-        """`tables` are those to use instead, by the id of the goal's. `adjust` changes generic tables' options."""
-        self._environment, self._connection, self._goal = environment, connection, goal
-        self.job, self.flink_id, self._title = goal.job(name), uuid.uuid4().hex, title or name
-        self.cluster, self._adjust = cluster or environment.cluster(name), adjust
-        self._rewrite: Rewrite | None = None
-        self._inherited: list[Operator] = []
+        """It runs the INSERTs that are in `origins`. `tables` are those to use instead, by the id of the goal's."""
+        self._environment, self._connection, self._goal, self._tables = environment, connection, goal, tables
+        self.job, self.flink_id, self.cluster = goal.job(name), uuid.uuid4().hex, cluster or environment.cluster(name)
+        self._origins = [origin for origin in origins if origin.sinks and not origin.has_finished]
+        self._starts_at, self._shadow, self._title = starts_at, shadow, name + (SHADOW if shadow else "")
+        self._handovers: dict[str, Handover] = {}  # by deployment
+        self._continued: dict[int, Flow] = {}  # by sink
         environment.secrets_of(goal)
-        self._fitting, self._as_run = Fitting(self.job, goal.definitions, tables or {}), None
+        self._signing = signing(environment, [use.table for use in self.job.sinks], self.job.settings)
+        self._fitting, self._as_run = Fitting(self.job, goal.definitions, tables), None
         with environment.progress.step(f"Planning {self._title}"):
             self._compiled = self._compile(reveal=True)
             self.operators = self._compiled.operators(id_prefix=self.flink_id[:8])
-            if self._fitting.changes_columns:
+            if self._fitting.changes_columns or self._is_in_parts:
                 with_no_secret = self._compile(reveal=False) if goal.secrets else self._compiled
-                self._as_run = self._fitting.as_run(with_no_secret.plan)
-
-    def _compile(self, reveal: bool) -> CompiledJob:
-        environment, connection, definitions = self._environment, self._connection, self._goal.definitions
-        settings = {**self.job.settings, JOB_ID: self.flink_id, "pipeline.name": self._title}
-        tuned_json = is_on(self.job, SKIP_FIELDS) or is_on(self.job, QUICK_JSON)
-        load_connectors(formats := [own_jar("json", environment.jars)] if tuned_json else [])
-        shipped = [*self._jar_files(), *(formats if is_on(self.job, QUICK_JSON) else ())]
-        session = environment.session(connection, settings, shipped, self.cluster)
-        for old_name, query in self._fitting.renamed_sources():
-            session.disguise(old_name, query)
-        connection.pin(session, with_tuned_formats(self.job, definitions), self.job.script, self._adjust, views=reveal)
-        start, inserts = environment.start_context(definitions), []
-        for step in (self._fitting.fitted(replayed(each, start)) for each in self.job.script):
-            step = replace(step, statement=redirected(step.statement, self._adjust))
-            operation = connection.play(session, step, reveal)
-            inserts += [operation] * (step.kind == "insert")
-        compiled = CompiledJob(session, inserts)
-        compiled.number_like(self.job.plan)
-        return compiled
-
-    def follow(self, old: Deployment) -> None:
-        """Prepare to go on from its state. The edits come from the plans that really run."""
-        snapshot = self._environment.store.snapshot(old.snapshot)
-        before = _as_it_runs(snapshot.job(old.job), snapshot.definitions, old.as_run)
-        judgement = judge(*before, *_as_it_runs(self.job, self._goal.definitions, self._as_run))
-        if judgement.verdict == "rebuild":
-            message = f"Against the live tables, {self.job.name} can't go on: {'; '.join(judgement.reasons)}."
-            raise error("job", message, "apply the edit of the job first, and that of its tables afterwards.")
-        self.inherit(old.operators, judgement.carry)
-
-    def inherit(self, recorded: tuple[Operator, ...], carry: Carry) -> None:
-        """Take over the ids of the operators that go on, and prepare the edits that their state needs."""
-        uids: dict[str, str] = {}
-        dropped = [each for each in recorded if each.node in carry.dropped_nodes]
-        for carried in carry.carried:
-            old = [each for each in recorded if each.node in carried.old_nodes]
-            for was, operator in _paired(old, [each for each in self.operators if each.node in carried.new_nodes]):
-                old.remove(was)
-                uids[operator.uid] = was.uid
-                self._inherited.append(replace(operator, uid=was.uid))
-                if operator.state and (carried.moves_anything or was.state != operator.state):
-                    self._edit_state(was, operator, carried)
-            dropped += [each for each in old if each.role not in _STATELESS_ROLES]
-        for operator in dropped:  # never by allowNonRestoredState, which would hide a mistake of ours too
-            self._rewriting().drop(operator.uid)
-        # A checkpoint notes which operators had finished, stateless ones included.
-        taken = {*uids.values(), *(each.uid for each in dropped)}
-        spare = {(each.node, each.role): each.uid for each in recorded if each.role == "calc" and each.uid not in taken}
-        self.operators = tuple(
-            replace(each, uid=uids.get(each.uid) or spare.pop((each.node, each.role), each.uid))
-            for each in self.operators
-        )
+                self._as_run = self._fitting.as_run(
+                    with_no_secret.plan, list(with_no_secret.uses) if self._is_in_parts else None
+                )
+            self._follow()
 
     def adopt_stock_ids(self) -> Json:
         """Prepare to take the state of this job as Flink's own client runs it. Returns that job's plan."""
         plan, stock = self._compiled.stock_graph()
+        handover = self._handovers[FOREIGN] = Handover(
+            self._environment.jars, self._compiled, self.job, (), keeps_ids=False
+        )
         for old, new in zip(stock, self._compiled.own_graph(self.operators), strict=True):
-            self._rewriting().rename(old, new, self.operators)
+            handover.rewrite().rename(old, new, self.operators)
         return plan
 
-    def rewritten(self, state: str, writer: Job | None = None) -> str:
-        """An edited copy of a savepoint or a checkpoint, if this job needs one. `writer` left it, if not this job."""
-        environment, backend = self._environment, self._backend_of(writer or self.job)
-        if is_checkpoint(state) and (self._rewrite or backend != self._backend_of(self.job)):
-            for operator in (each for each in self._inherited if each.state):
-                self._rewriting().make_canonical(operator)
-        if self._rewrite is None:
-            return state
-        target = f"{environment.savepoint_folder}/rewritten-{self.flink_id}"
-        settings = {
-            "parallelism.default": self.job.settings.get("parallelism.default", "1"),
-            **self.cluster.submission_settings([*self._rewrite.jars, *self._jar_files()]),
-        }
-        with environment.progress.step(f"Rewriting the state of {self.job.name}"):
-            self._rewrite.run(state, backend, target, f"{self.job.name} (rewriting state)", settings)
+    def state(self, stopped_at: Mapping[str, str | None]) -> str | None:
+        """What it is to be restored from: a savepoint or a checkpoint, or an edited copy of one or of several.
+
+        `stopped_at` is by deployment, for those that have stopped since they were planned with.
+        """
+        paths = {o.state.deployment.flink_id: o.state.checkpoint for o in self._origins if o.state} | dict(stopped_at)
+        found = [(path, handover) for source, handover in self._handovers.items() if (path := paths[source])]
+        for path, handover in found:
+            is_copied = len(found) > 1 or handover.edits_anything
+            if is_checkpoint(path) and (is_copied or self._backend_of(handover.writer) != self._backend_of(self.job)):
+                handover.make_canonical()
+        if len(found) < 2 and not any(handover.edits_anything for _, handover in found):
+            return next((path for path, _ in found), None)
+        target = f"{self._environment.savepoint_folder}/rewritten-{self.flink_id}"
+        with self._environment.progress.step(f"Rewriting the state of {self.job.name}"):
+            for path, handover in found:
+                settings = {
+                    "parallelism.default": self.job.settings.get("parallelism.default", "1"),
+                    **self.cluster.submission_settings([*handover.rewrite().jars, *self._jar_files()]),
+                }
+                title = f"{self.job.name} (rewriting state)"
+                handover.rewrite().run(path, self._backend_of(handover.writer), target, title, settings)
         return target
 
     def submit(
@@ -143,7 +120,6 @@ class Launch:
         state: str | None = None,
         replaces: Deployment | None = None,
         mixed_history: tuple[str, ...] = (),
-        starts_at: Start | None = None,
     ) -> Deployment:
         environment = self._environment
         deployment = Deployment(
@@ -154,15 +130,17 @@ class Launch:
             state,
             replaces=replaces,
             mixed_history=mixed_history,
-            starts_at=starts_at,
+            starts_at=self._starts_at,
             secret_hashes=environment.secret_hashes(self.job),
             cluster="" if environment.target.redirects else self.cluster.address,
             checkpoint_folder=environment.target.job_settings(self.job.settings)[CHECKPOINT_FOLDER].rstrip("/"),
             as_run=self._as_run,
-            skipped={} if state else skipped_by(environment, self._connection, self.job, self._adjust),
+            skipped={} if state else skipped_by(environment, self._connection, self.job, self._adjusted),
+            draft=self._shadow.draft if self._shadow else "",
         )
         self._cancel_latecomers()
-        environment.store.save_deployment(deployment)  # first, so that no job runs unrecorded
+        entry = Entry(self.flink_id, self.job.name, tuple(self._flows()), datetime.now(UTC))
+        environment.store.save_deployment(deployment, entry)  # first, so that no job runs unrecorded
         try:
             with environment.progress.step(f"Submitting {self._title}"):
                 self._compiled.submit(self.operators, state)
@@ -175,6 +153,104 @@ class Launch:
                 ) from failure
         return deployment
 
+    @property
+    def _is_in_parts(self) -> bool:
+        return [origin.sinks for origin in self._origins] != [tuple(use.node for use in self.job.sinks)]
+
+    def _adjusted(self, options: Options) -> dict[str, str]:
+        """Those of a generic table, or of a hint."""
+        options = starting_at(options, self._starts_at)
+        if self._shadow or len(self._origins) > 1:
+            options = beside_another_reader(options)
+        return without_commits(options) if self._shadow else options
+
+    def _compile(self, reveal: bool) -> CompiledJob:
+        environment, connection, definitions = self._environment, self._connection, self._goal.definitions
+        replaying = REPLAYING if self._starts_at == "earliest" else {}
+        settings = {
+            **self.job.settings,
+            **self._signing,
+            **replaying,
+            JOB_ID: self.flink_id,
+            "pipeline.name": self._title,
+        }
+        tuned_json = is_on(self.job, SKIP_FIELDS) or is_on(self.job, QUICK_JSON)
+        load_connectors(formats := [own_jar("json", environment.jars)] if tuned_json else [])
+        shipped = [*self._jar_files(), *(formats if is_on(self.job, QUICK_JSON) else ())]
+        session = environment.session(connection, settings, shipped, self.cluster)
+        session.reroute(self._shadow.sources if self._shadow else {})
+        for old_name, query in self._fitting.renamed_sources():
+            session.disguise(old_name, query)
+        connection.pin(
+            session, with_tuned_formats(self.job, definitions), self.job.script, self._adjusted, views=reveal
+        )
+        start, inserts = environment.start_context(definitions), {}
+        sinks, running = (
+            (use.node for use in self.job.sinks),
+            {node for origin in self._origins for node in origin.sinks},
+        )
+        for step in (self._fitting.fitted(replayed(each, start)) for each in self.job.script):
+            step = replace(step, statement=redirected(step.statement, self._adjusted))
+            if step.kind != "insert":
+                connection.play(session, step, reveal)
+            elif (sink := next(sinks)) in running:
+                inserts[sink] = connection.play(session, step, reveal)
+        compiled = CompiledJob(session, *([inserts[sink] for sink in origin.sinks] for origin in self._origins))
+        if self._is_in_parts:
+            compiled.number_sinks([sink for origin in self._origins for sink in origin.sinks], self.job.plan)
+        else:
+            compiled.number_like(self.job.plan)
+        return compiled
+
+    def _follow(self) -> None:
+        """Prepare to go on from its origins. The edits come from the plans that really run."""
+        job, definitions = as_it_runs(self.job, self._goal.definitions, self._as_run)
+        for origin in self._origins:
+            if not (state := origin.state):
+                continue
+            old, old_definitions = as_it_runs(state.planned, state.definitions, state.deployment.as_run)
+            old, deployment = old.part(origin.old_sinks), state.deployment
+            judgement = judge(old, old_definitions, job.part(origin.sinks), definitions)
+            if judgement.verdict == "rebuild":
+                message = f"Against the live tables, {self.job.name} can't go on: {'; '.join(judgement.reasons)}."
+                raise error("job", message, "apply the edit of the job first, and that of its tables afterwards.")
+            handover = Handover(
+                self._environment.jars, self._compiled, state.planned, deployment.operators, not self._handovers
+            )
+            handover = self._handovers.setdefault(deployment.flink_id, handover)
+            # A shadow's sinks hold the state of tables under other names, and all of it is committed.
+            anew = origin.old_sinks if deployment.draft else ()
+            handover.take([node["id"] for node in old.plan["nodes"]], judgement.carry, self.operators, anew)
+            entry = self._environment.store.entry(deployment)
+            self._continued |= judgement.carry.going_on({flow.node: flow for flow in (entry.flows if entry else ())})
+        for handover in self._handovers.values():
+            self.operators = handover.conclude(self.operators)
+
+    def _flows(self) -> Iterator[Flow]:
+        """For the ledger. It tags each Paimon sink as it finds it, for `rollback --with-state`."""
+        groups = {sink: number for number, origin in enumerate(self._origins) for sink in origin.sinks}
+        began = dict(self._paimon_snapshots())
+        for flow in flows_of(self.job, self._goal.definitions):
+            if flow.node in groups:
+                was = self._continued.get(flow.node)
+                yield replace(
+                    flow,
+                    id=was.id if was else flow_id(self.flink_id, self.operators, flow.node),
+                    group=groups[flow.node],
+                    signed=was.signed if was else bool(self._signing) and FOREIGN not in self._handovers,
+                    began_at=began.get(flow.sink),
+                )
+
+    def _paimon_snapshots(self) -> Iterator[tuple[str, int]]:
+        borrowed = self._goal.borrowed if isinstance(self._goal, Snapshot) else ()
+        written = {flow.sink for flow in flows_of(self.job, self._goal.definitions)}
+        for table in (self._tables[sink] for sink in written & self._tables.keys() if not self._shadow):
+            with suppress(OnceqlError):  # it then can't be rewound, which is no reason to keep the job down
+                if ("table", table.name) not in borrowed and (
+                    history := self._connection[table.name].history(table.name)
+                ):
+                    yield table.id, history.keep_latest(self.flink_id[:12])
+
     def _cancel_latecomers(self) -> None:
         """A submission that we gave up for lost may have arrived since."""
         environment = self._environment
@@ -183,40 +259,9 @@ class Launch:
             if cluster and (status := cluster.job(earlier.flink_id)) and status.active:
                 cluster.cancel(earlier.flink_id)
 
-    def _edit_state(self, was: Operator, operator: Operator, carried: Carried) -> None:
-        if carried.key is None:
-            if any(was.state.get(name, types) != types for name, types in operator.state.items()):
-                raise error(
-                    "job",
-                    f"The {operator.role} of {self.job.name} would keep other types than it did.",
-                    f"pass --rebuild {self.job.name}.",
-                )
-            return
-        self._rewriting().edit(was.uid, operator, carried.key, carried.states)
-
     def _backend_of(self, job: Job) -> str:
         return job.settings.get(STATE_BACKEND) or self.cluster.setting(STATE_BACKEND, "state.backend") or "hashmap"
-
-    def _rewriting(self) -> Rewrite:
-        self._rewrite = self._rewrite or Rewrite(self._environment.jars, self._compiled)
-        return self._rewrite
 
     def _jar_files(self) -> list[Path]:
         pinned = [self._environment.jars.folder / jar for jar in self.job.jars if jar not in self.job.own_jars]
         return [*pinned, *map(self._environment.own_jars.file, self.job.own_jars)]
-
-
-def _as_it_runs(job: Job, definitions: Definitions, as_run: AsRun | None) -> tuple[Job, Definitions]:
-    if as_run is None:
-        return job, definitions
-    tables = (*(table for table in definitions.tables if table.generic), *as_run.tables)
-    return replace(job, plan=as_run.plan, uses=as_run.uses), replace(definitions, tables=tables)
-
-
-def _paired(old: list[Operator], new: list[Operator]) -> Iterator[tuple[Operator, Operator]]:
-    """By role; but the one that holds the keyed state is called otherwise in one phase than in two."""
-    by_role = {each.role: each for each in old}
-    keyed = [each for each in old if each.state and each.role not in {operator.role for operator in new}]
-    for operator in new:
-        if was := by_role.get(operator.role) or (keyed.pop() if operator.state and keyed else None):
-            yield was, operator

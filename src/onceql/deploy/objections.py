@@ -33,13 +33,15 @@ def live_objections(environment: Environment, plan: Plan, check: Checked, connec
             yield Finding("drift", message, f"strike it out with `onceql trash purge {trashed.table.id}`.")
     for table, finding in folder_objections(plan, connection):
         yield replace(finding, place=check.resolution.place_of(table))
-    starting = {
-        job.name
-        for job in plan.jobs
-        if job.job and not (job.state and job.state.phase in ("running", "stopped", "finished"))
+    starting = {job.name for job in plan.jobs if job.starts}
+    ours = {
+        state.deployment.flink_id
+        for state in (*plan.world.jobs.values(), *(plan.undoing.stops if plan.undoing else ()))
     }
+    ours |= {job.adopts.flink_id for job in plan.jobs if job.adopts and job.adopts.flink_id}
+    starting -= {name for name, state in plan.world.jobs.items() if state.phase == "running"}
     for other in (job for cluster in (environment.target.clusters() if starting else ()) for job in cluster.jobs()):
-        if other.active and other.name in starting:
+        if other.active and other.name in starting and other.id not in ours:
             message = f"A job called {other.name} that this project didn't start is running, with the id {other.id}."
             yield Finding("job-name", message, "stop it, or take it over with `onceql job adopt`.")
 

@@ -1,4 +1,4 @@
-"""Who else uses a table that a rebuild replaces. Their positions in it would mean nothing in the new one."""
+"""Who else uses a table that is replaced or rewound. Their positions in it would then mean nothing."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,21 +7,29 @@ from onceql.catalogs.connection import Connection
 from onceql.deploy.environment import Environment
 from onceql.flink.job_graphs import mentions
 from onceql.model.objects import Table, key_for
-from onceql.model.plan import Change, Plan
+from onceql.model.plan import Change, JobChange, Plan, Risk
 
 
 def with_outside_readers(environment: Environment, plan: Plan, connection: Connection) -> Plan:
+    def risks_to(table: Table, what: str) -> Iterator[Risk]:
+        for user in (*_jobs_of_others(environment, table), *_consumers_of_others(plan, connection, table)):
+            yield "breaks-readers", f"{user} uses {what}, and must start again without its state"
+
     def judged(change: Change) -> Change:
         table = change.live
         replaced = change.action == "drop" and key_for(change.definition) in plan.goal.definitions.by_key
-        if not (replaced and isinstance(table, Table) and not table.generic):
-            return change
-        users = [*_jobs_of_others(environment, table), *_consumers_of_others(plan, connection, table)]
-        details = (f"! {user} uses it, and must start again without its state" for user in users)
-        hazards = (*change.hazards, "breaks-readers") if users else change.hazards
-        return replace(change, details=(*change.details, *details), hazards=hazards)
+        return (
+            change.with_risks(risks_to(table, "it"))
+            if replaced and isinstance(table, Table) and not table.generic
+            else change
+        )
 
-    return replace(plan, changes=tuple(map(judged, plan.changes)))
+    def judged_job(change: JobChange) -> JobChange:
+        rewound = {rewind.sink for rewind in plan.rewinds if rewind.job == change.name}
+        tables = (table for table in plan.world.baseline.definitions.tables if table.id in rewound)
+        return change.with_risks(risk for table in tables for risk in risks_to(table, str(table.name)))
+
+    return replace(plan, changes=tuple(map(judged, plan.changes)), jobs=tuple(map(judged_job, plan.jobs)))
 
 
 def _jobs_of_others(environment: Environment, table: Table) -> Iterator[str]:

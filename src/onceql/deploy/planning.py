@@ -1,6 +1,6 @@
 """From a checked goal to a plan: against an environment, or offline against another revision."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -10,15 +10,15 @@ from onceql.deploy.baseline import recorded_baseline, trash_of, true_baseline
 from onceql.deploy.checking import Checked
 from onceql.deploy.environment import Environment
 from onceql.deploy.inspection import job_states, read_as_declared
+from onceql.deploy.ledger.lookout import LiveLookout
 from onceql.deploy.metalake import with_registrations
 from onceql.deploy.objections import live_objections, offline_objections
 from onceql.deploy.outsiders import with_outside_readers
 from onceql.deploy.preflight import preflight
-from onceql.deploy.rebuild import with_lost_history
 from onceql.deploy.routing import require_nothing_lost, route_objections
 from onceql.model.findings import error
 from onceql.model.objects import Definitions, Key, Table, View
-from onceql.model.plan import Baseline, Held, Plan, World
+from onceql.model.plan import Baseline, Held, Plan, Request, World
 from onceql.model.resolution import Resolution
 from onceql.plan.planner import make_plan, plan_between
 
@@ -37,7 +37,7 @@ def connected_for(environment: Environment, check: Checked) -> Iterator[Connecti
 
 
 def plan_against_environment(
-    environment: Environment, check: Checked, connection: Connection, rebuild: Collection[str] = ()
+    environment: Environment, check: Checked, connection: Connection, request: Request
 ) -> Plan:
     tenancy, wanted = environment.store.tenancy(), check.resolution.definitions
     owner = tenancy.owner if tenancy else environment.named_owner
@@ -46,8 +46,9 @@ def plan_against_environment(
         _require_same_project(environment, baseline, wanted)
         held = dict(_held(environment, check, connection, baseline, owner))
     world = World(baseline, held, owner, trash_of(environment, baseline.definitions), job_states(environment))
-    plan = make_plan(check.resolution, world, tuple(environment.variables.secrets.values), rebuild)
-    plan = replace(plan, jobs=tuple(with_lost_history(change, connection) for change in plan.jobs))
+    lookout, secrets = LiveLookout(environment, connection, world), tuple(environment.variables.secrets.values)
+    with environment.progress.step("Looking at the sinks"):
+        plan = make_plan(check.resolution, world, lookout, replace(request, only=check.only), secrets)
     plan = with_outside_readers(environment, plan, connection)
     plan = with_registrations(environment, plan, connection)
     objections = plan.refusals or (
@@ -57,7 +58,7 @@ def plan_against_environment(
     )
     with environment.progress.step("Looking at the servers"):
         objections = objections or tuple(preflight(environment, plan, connection))
-    return replace(plan, refusals=objections, only=check.only)
+    return replace(plan, refusals=objections)
 
 
 def plan_against_revision(check: Checked, old: Resolution) -> Plan:

@@ -1,13 +1,45 @@
-"""Where a job that has no state starts to read Kafka."""
+"""Where a job that has no state starts to read, and how it keeps out of the way of other readers."""
 
 from contextlib import suppress
+from datetime import datetime
 
 from onceql.catalogs.connection import Connection
 from onceql.deploy.environment import Environment
 from onceql.flink import topics
 from onceql.model.endpoints import Redirect
 from onceql.model.findings import OnceqlError
-from onceql.model.jobs import Job
+from onceql.model.jobs import Job, Start
+from onceql.model.objects import Options
+from onceql.plan.ledger.sources import KAFKA, REWOUND_MODES, STARTUP_MODE
+
+REPLAYING = {"paimon.*.*.*.consumer.ignore-progress": "true"}
+_COMMITTING = ("properties.commit.offsets.on.checkpoint", "properties.enable.auto.commit")
+
+
+def starting_at(options: Options, start: Start | None) -> dict[str, str]:
+    """A replay leaves a Kafka table that names its own position as it is."""
+    if options.get("connector") != "kafka" or start is None:
+        return dict(options)
+    if isinstance(start, datetime):
+        return {
+            **options,
+            STARTUP_MODE: "timestamp",
+            "scan.startup.timestamp-millis": str(int(start.timestamp() * 1000)),
+        }
+    if options.get(STARTUP_MODE, "group-offsets") in REWOUND_MODES:
+        return {**options, STARTUP_MODE: "earliest-offset"}
+    return dict(options)
+
+
+def without_commits(options: Options) -> dict[str, str]:
+    """So that a Kafka table's consumer group stays where its job has it."""
+    return {**options, **{key: "false" for key in _COMMITTING if options.get("connector") in KAFKA or key in options}}
+
+
+def beside_another_reader(options: Options) -> dict[str, str]:
+    """Two with one `server-id` would take each other's place in a binlog. With none, the connector draws one."""
+    kept = {key: value for key, value in options.items() if key != "server-id"}
+    return kept if kept or not options else {"connector": "mysql-cdc"}  # a hint can't be empty
 
 
 def skipped_by(environment: Environment, connection: Connection, job: Job, adjust: Redirect) -> dict[str, int]:

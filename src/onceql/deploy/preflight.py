@@ -10,10 +10,7 @@ from onceql.catalogs.connection import Connection
 from onceql.deploy.environment import Environment
 from onceql.flink import hbase, mysql, topics
 from onceql.flink.cluster import Cluster
-from onceql.flink.errands import try_folders
-from onceql.flink.errors import FlinkError
-from onceql.flink.settings import CHECKPOINT_FOLDER
-from onceql.model.findings import Finding, OnceqlError, error
+from onceql.model.findings import Finding, OnceqlError
 from onceql.model.jobs import Job, TableUse
 from onceql.model.plan import JobChange, Plan
 
@@ -23,7 +20,7 @@ _FLINK_MB, _HEAVY_MB, _LIGHT_MB = 70, 40, 12
 
 
 def starting(plan: Plan) -> list[tuple[JobChange, Job]]:
-    return [(each, each.job) for each in plan.jobs if each.job and (each.verdict != "unchanged" or each.resumes)]
+    return [(each, each.job) for each in plan.jobs if each.job and each.starts]
 
 
 def preflight(environment: Environment, plan: Plan, connection: Connection) -> Iterator[Finding]:
@@ -39,25 +36,6 @@ def preflight(environment: Environment, plan: Plan, connection: Connection) -> I
         yield from _about_metaspace(environment, plan, cluster)
     if environment.own.preflight:
         yield from about_tables(connection, (job for _, job in starting(plan)))
-
-
-def require_writable_folders(environment: Environment, plan: Plan) -> None:
-    """It takes a job on the cluster, so only `apply` asks."""
-    folders: dict[Cluster, set[str]] = defaultdict(set)
-    for _, job in () if environment.target.redirects else starting(plan):
-        checkpoints = environment.target.job_settings(job.settings)[CHECKPOINT_FOLDER]
-        folders[environment.cluster(job.name)] |= {environment.savepoint_folder, checkpoints}
-    for cluster in (each for each in folders if each.free_slots() != 0):
-        try:
-            with environment.progress.step("Trying the savepoint folder"):
-                try_folders(cluster, environment.jars, sorted(folders[cluster]))
-        except FlinkError as failure:
-            message = (
-                f"The cluster at {cluster.address} can't write to {' and '.join(sorted(folders[cluster]))}: {failure}"
-            )
-            raise error(
-                "preflight", message, "set `savepoints` to a folder that all its machines can write."
-            ) from failure
 
 
 def about_tables(connection: Connection, jobs: Iterable[Job]) -> Iterator[Finding]:
@@ -114,15 +92,14 @@ def _about_table(use: TableUse) -> Iterator[Finding]:
 def _about_slots(environment: Environment, plan: Plan, cluster: Cluster, jobs: list[Job]) -> Iterator[Finding]:
     if (free := cluster.free_slots()) is None:
         return
-    # A job that may be rebuilt in a shadow runs on beside it.
-    leaving = (
-        each.state.deployment
-        for each in plan.jobs
-        if each.state and each.state.phase == "running" and each.verdict != "unchanged"
-        if not (each.may_rebuild and each.job and all(not use.table.generic for use in each.job.uses if use.writes))
-    )
-    free += sum(cluster.slots_of(each.flink_id) for each in leaving if environment.cluster_of(each) is cluster)
-    if (needed := sum(map(_slots_for, jobs))) > free:
+    leaving = [each.state for each in plan.jobs if each.state and each.verdict != "unchanged"]
+    leaving += plan.undoing.stops if plan.undoing else ()
+    ours = {state.deployment.flink_id: state.deployment for state in leaving if state.phase == "running"}
+    freed = sum(cluster.slots_of(job_id) for job_id, each in ours.items() if environment.cluster_of(each) is cluster)
+    # One shadow at a time runs beside the old jobs, with a small job that reads how far it has come.
+    beside = max((_slots_for(job) + 1 for job in jobs if job.name in plan.shadows), default=0)
+    needed, free = (beside, free) if beside > free else (sum(map(_slots_for, jobs)), free + freed)
+    if needed > free:
         names = ", ".join(job.name for job in jobs)
         message = f"The cluster at {cluster.address} has {free} slots for {names}, which need {needed}."
         yield Finding("preflight", message, "add a TaskManager, or lower `parallelism.default`.")

@@ -11,7 +11,7 @@ import httpx
 from onceql.flink import kerberos
 from onceql.flink import settings as flink_settings
 from onceql.flink.cluster import Cluster
-from onceql.flink.errands import find_checkpoint
+from onceql.flink.errands import Errands
 from onceql.flink.session import load_connectors
 from onceql.jars.cache import JarCache
 from onceql.model.findings import OnceqlError, Place, error
@@ -122,7 +122,7 @@ class Remote:
         if not (cluster := own or self.cluster(deployment.job) or self.cluster()):
             raise self.lacks("flink")
         folder = deployment.checkpoint_folder or f"{self._savepoints}/checkpoints"
-        return find_checkpoint(cluster, self._jars, [f"{folder}/{job_id}", self.savepoint_folder_of(job_id)])
+        return Errands(self._jars, cluster).find_checkpoint([f"{folder}/{job_id}", self.savepoint_folder_of(job_id)])
 
     def service(self, title: str, url: str, server: Server, auth: httpx.Auth | None = None) -> Service:
         value, secret = self._variables.in_setting, self._variables.secret_setting

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from onceql.deploy.environment import Environment
 from onceql.deploy.inspection import deployments_of, state_of, status_of
@@ -37,8 +38,19 @@ def stop(environment: Environment, deployment: Deployment, stage: Stage, needs_s
             if (status := cluster.job(job_id)) and status.active:
                 raise
             state = environment.target.latest_checkpoint(deployment) or deployment.restored_from
-    environment.store.save_deployment(replace(deployment, stage=stage, stopped_at=state))
+    environment.store.save_deployment(replace(_stopped_at(deployment, state), stage=stage))
     return state
+
+
+def note_position(environment: Environment, state: JobState, removed: bool) -> None:
+    """Of a job that isn't running, and is about to be replaced or removed. Its cluster may forget where it stood."""
+    deployment = state.deployment
+    if not deployment.stopped_at and state.checkpoint not in (None, deployment.restored_from if not removed else None):
+        deployment = _stopped_at(deployment, state.checkpoint)
+    if removed:
+        deployment = replace(deployment, stage="removed", ran_to_end=state.phase == "finished")
+    if deployment is not state.deployment:
+        environment.store.save_deployment(deployment)
 
 
 def stop_on_purpose(environment: Environment, name: str) -> str | None:
@@ -47,7 +59,7 @@ def stop_on_purpose(environment: Environment, name: str) -> str | None:
     state = state_of(environment, deployment) if deployment else None
     if not (state and state.phase in ("cancelled", "interrupted")):
         return stop(environment, running_job(environment, name), "stopped")
-    environment.store.save_deployment(replace(state.deployment, stage="stopped", stopped_at=state.checkpoint))
+    environment.store.save_deployment(replace(_stopped_at(state.deployment, state.checkpoint), stage="stopped"))
     return state.checkpoint
 
 
@@ -66,17 +78,11 @@ def running_job(environment: Environment, name: str) -> Deployment:
 
 def take_savepoint(environment: Environment, deployment: Deployment) -> str:
     path = environment.cluster_of(deployment).savepoint(deployment.flink_id, environment.savepoint_folder, stop=False)
-    environment.store.save_deployment(replace(deployment, savepoints=(*deployment.savepoints, path)))
+    saved_at = {**deployment.saved_at, path: datetime.now(UTC)}
+    environment.store.save_deployment(replace(deployment, savepoints=(*deployment.savepoints, path), saved_at=saved_at))
     return path
 
 
-def state_at(environment: Environment, name: str, savepoint: str) -> JobState:
-    """Only the record of the deployment that wrote a savepoint says what is in it."""
-    history = environment.store.history_of(name)
-    known = {path: each for each in history for path in (*each.savepoints, each.stopped_at) if path}
-    if savepoint not in known:
-        raise error(
-            "job", f"{savepoint} is no savepoint of {name}.", f"its savepoints are: {', '.join(known) or 'none'}."
-        )
-    snapshot = environment.store.snapshot(known[savepoint].snapshot)
-    return JobState(known[savepoint], snapshot.job(name), snapshot.definitions, "stopped", savepoint)
+def _stopped_at(deployment: Deployment, state: str | None) -> Deployment:
+    saved_at = {state: datetime.now(UTC), **deployment.saved_at} if state else deployment.saved_at
+    return replace(deployment, stopped_at=state, saved_at=saved_at)

@@ -6,14 +6,15 @@ from dataclasses import replace
 from onceql.catalogs.connection import Connection
 from onceql.deploy.environment import Environment
 from onceql.deploy.launch import Launch
-from onceql.deploy.pruning import prune_savepoints
+from onceql.deploy.savepoints import prune_savepoints
 from onceql.deploy.stopping import stop
 from onceql.deploy.watching import await_checkpoints
 from onceql.flink.settings import UNALIGNED
 from onceql.model.findings import OnceqlError, error
 from onceql.model.jobs import Deployment, Job, is_checkpoint
 from onceql.model.objects import Table
-from onceql.model.plan import JobChange
+from onceql.model.plan import JobChange, JobState
+from onceql.plan.ledger.origins import origins_in
 from onceql.plan.state.verdict import judge
 from onceql.service import UnreachableError
 
@@ -24,10 +25,8 @@ class Upgrades:
         self._environment, self._connection, self._tables = environment, connection, tables
 
     def successor(self, change: JobChange, snapshot_id: str) -> Launch:
-        assert change.state
-        launch = self._launch(snapshot_id, change.name)
-        launch.follow(change.state.deployment)
-        return launch
+        environment, goal = self._environment, self._environment.store.snapshot(snapshot_id)
+        return Launch(environment, self._connection, goal, change.name, change.origins, self._tables, change.starts_at)
 
     def upgrade(self, change: JobChange, launch: Launch, snapshot_id: str) -> None:
         assert change.state
@@ -37,11 +36,10 @@ class Upgrades:
             old, state = self._run_again(old, state), None  # only a running job can take a savepoint
         if state is None:
             state = stop(environment, old, "upgrading", needs_savepoint)
-        mixed = (*old.mixed_history, *(change.reasons if "mixed-history" in change.hazards else ()))
         try:
             replaced = replace(old, stopped_at=state, replaces=None)
-            carried = state and launch.rewritten(state, change.state.planned)
-            new = launch.submit(snapshot_id, carried, replaces=replaced, mixed_history=mixed)
+            carried = launch.state({change.state.deployment.flink_id: state})
+            new = launch.submit(snapshot_id, carried, replaced, change.mixed_history)
         except UnreachableError:
             raise  # the new one may be running, and the next plan will see
         except OnceqlError as failure:
@@ -65,9 +63,8 @@ class Upgrades:
         back = judge(failed, ahead.definitions, old, behind.definitions)
         if not (back.verdict == "rebuild" or back.starts_empty or back.adds_operators or _needs_savepoint(failed, old)):
             try:
-                launch = self._launch(new.replaces.snapshot, new.job, new.replaces)
-                launch.follow(new)
-                state = launch.rewritten(checkpoint, failed)
+                launch = self._as_it_was(new.replaces, going_on_from=new)
+                state = launch.state({new.flink_id: checkpoint})
             except OnceqlError as failure:
                 cause += f"\nThe old one can't go on from that checkpoint: {failure}"
             else:
@@ -103,17 +100,22 @@ class Upgrades:
     def _submit_again(self, old: Deployment, state: str | None, launch: Launch | None = None) -> Deployment:
         """From its own record."""
         if launch is None:
-            launch = self._launch(old.snapshot, old.job, old)
-            launch.follow(old)
-            state = state and launch.rewritten(state)
+            launch = self._as_it_was(old, going_on_from=old)
+            state = launch.state({old.flink_id: state})
         return launch.submit(old.snapshot, state, mixed_history=old.mixed_history)
 
-    def _launch(self, snapshot_id: str, name: str, beside: Deployment | None = None) -> Launch:
-        """On the job's cluster, or on that of `beside`."""
-        environment = self._environment
-        cluster = environment.cluster_of(beside) if beside else None
+    def _as_it_was(self, old: Deployment, going_on_from: Deployment) -> Launch:
+        """On the cluster that it had."""
+        environment, store = self._environment, self._environment.store
+        goal, writer = store.snapshot(old.snapshot), store.snapshot(going_on_from.snapshot)
+        state, entry = (
+            JobState(going_on_from, writer.job(old.job), writer.definitions, "interrupted"),
+            store.entry(going_on_from),
+        )
+        assert entry
+        origins = origins_in(goal.job(old.job), goal.definitions, state, entry.flows)
         return Launch(
-            environment, self._connection, environment.store.snapshot(snapshot_id), name, self._tables, cluster=cluster
+            environment, self._connection, goal, old.job, origins, self._tables, cluster=environment.cluster_of(old)
         )
 
 

@@ -96,6 +96,11 @@ class Cluster:
         job = self._request("GET", f"/jobs/{job_id}") or {"vertices": ()}
         return max((int(each["parallelism"]) for each in job["vertices"] if each["status"] != "FINISHED"), default=0)
 
+    def records_read(self, job_id: str) -> int:
+        """By its sources, as far as they pass them to another task."""
+        vertices = (self._request("GET", f"/jobs/{job_id}") or {}).get("vertices", ())
+        return sum(int(vertex["metrics"]["write-records"]) for vertex in vertices if "Source" in vertex["name"])
+
     def lag_of(self, job_id: str) -> int | None:
         """None until a Kafka source has reported any."""
         found = []

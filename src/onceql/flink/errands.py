@@ -1,12 +1,13 @@
 """Small jobs that look at a cluster's file systems. Their code is in `java/cluster/`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from onceql.flink.cluster import Cluster
 from onceql.flink.compiler import own_jar
 from onceql.flink.errors import flink_errors
 from onceql.flink.jvm import java, load
+from onceql.flink.positions import SourceStates
 from onceql.jars.cache import JarCache
 from onceql.model.findings import error
 
@@ -18,25 +19,49 @@ def cluster_jar(jars: JarCache) -> Path:
     return jar
 
 
-def find_checkpoint(cluster: Cluster, jars: JarCache, folders: Sequence[str]) -> str | None:
-    """The latest checkpoint or savepoint in these folders, which are those of one job."""
-    found = [each.split(" ", 1) for each in _run("FindCheckpoints", "looking for checkpoints", cluster, jars, folders)]
-    return max(found, key=lambda pair: int(pair[0]))[1] if found else None
+class Errands:
+    def __init__(self, jars: JarCache, cluster: Cluster | None) -> None:
+        """With no cluster they run in this process, which is for files that are on this machine."""
+        self._jars, self._cluster = jars, cluster
 
+    @property
+    def can_run(self) -> bool:
+        return self._cluster is None or self._cluster.free_slots() != 0
 
-def try_folders(cluster: Cluster, jars: JarCache, folders: Sequence[str]) -> None:
-    _run("TryFolder", "trying the savepoint folder", cluster, jars, folders)
+    def find_checkpoint(self, folders: Sequence[str]) -> str | None:
+        """The latest checkpoint or savepoint in these folders, which are those of one job."""
+        return next(iter(self._run("looking for checkpoints", "Errand$FindCheckpoint", list(folders))), None)
 
+    def has_data(self, folder: str) -> bool:
+        return bool(self._run("looking at a sink", "Errand$FindData", folder))
 
-def _run(errand: str, doing: str, cluster: Cluster, jars: JarCache, folders: Sequence[str]) -> list[str]:
-    settings = {**cluster.submission_settings([cluster_jar(jars)]), "restart-strategy.type": "none"}
-    with flink_errors():
-        configuration = java("org.apache.flink.configuration.Configuration").fromMap(settings)
-        job = java(f"onceql.Errand${errand}")().submit(configuration, f"onceql ({doing})", list(folders))
-        try:
-            outcome = job.getJobExecutionResult().get(_SECONDS, java("java.util.concurrent.TimeUnit").SECONDS)
-        except java("java.util.concurrent.TimeoutException"):
-            job.cancel()
-            message = f"A small job of ours, for {doing}, did not end on {cluster.address} in {_SECONDS} s."
-            raise error("service", message, "see that the cluster has a free slot.") from None
-        return [str(each) for each in outcome.getAccumulatorResult(java("onceql.Errand").ANSWERS) or ()]
+    def claim(
+        self, folders: Sequence[str], signature: str, files: Collection[str], taken_over: Collection[str]
+    ) -> list[str]:
+        """Try the folders, and sign the files. If any of `files` has another signature, it only returns those."""
+        return self._run(
+            "trying the savepoint folder", "Errand$Claim", list(folders), signature, list(files), list(taken_over)
+        )
+
+    def sources_in(self, location: str, is_folder: bool = False) -> SourceStates | None:
+        """Of a savepoint or a checkpoint, or of the latest in a folder. None if there is none."""
+        lines = self._run("reading positions", "ReadSources", location, is_folder)
+        return SourceStates(lines) if lines else None
+
+    def _run(self, doing: str, name: str, *arguments: object) -> list[str]:
+        jar, cluster = cluster_jar(self._jars), self._cluster
+        with flink_errors():
+            errand = java(f"onceql.{name}")(*arguments)
+            if cluster is None:
+                return [str(answer) for answer in errand.answers()]
+            settings = {**cluster.submission_settings([jar]), "restart-strategy.type": "none"}
+            job = errand.submit(
+                java("org.apache.flink.configuration.Configuration").fromMap(settings), f"onceql ({doing})"
+            )
+            try:
+                outcome = job.getJobExecutionResult().get(_SECONDS, java("java.util.concurrent.TimeUnit").SECONDS)
+            except java("java.util.concurrent.TimeoutException"):
+                job.cancel()
+                message = f"A small job of ours, for {doing}, did not end on {cluster.address} in {_SECONDS} s."
+                raise error("service", message, "see that the cluster has a free slot.") from None
+            return [str(answer) for answer in outcome.getAccumulatorResult(java("onceql.Errand").ANSWERS) or ()]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from onceql.flink.errors import FlinkError, flink_errors
 from onceql.flink.jvm import Java, java
 from onceql.model.findings import error
+from onceql.model.names import identifier
 from onceql.model.objects import Options
 
 URL = re.compile(r"jdbc:mysql://(?:[^/@]*@)?(?P<address>[^/?]*)/?(?P<database>[^/?]*)(?P<parameters>\?.*)?")
@@ -66,3 +67,20 @@ def columns_in(connection: Java, table: MySqlTable) -> set[str]:
         statement.setString(2, table.name)
         rows = statement.executeQuery()
         return {str(rows.getString(1)).lower() for _ in iter(rows.next, False)}
+
+
+def has_rows(connection: Java, table: MySqlTable) -> bool:
+    if not columns_in(connection, table):
+        return False
+    with closing(connection.createStatement()) as statement:
+        return bool(
+            statement.executeQuery(
+                f"SELECT 1 FROM {identifier(table.database)}.{identifier(table.name)} LIMIT 1"
+            ).next()
+        )
+
+
+def binlog_files(connection: Java) -> set[str]:
+    with closing(connection.createStatement()) as statement:
+        rows = statement.executeQuery("SHOW BINARY LOGS")
+        return {str(rows.getString(1)) for _ in iter(rows.next, False)}

@@ -27,13 +27,17 @@ class _Transformation:
 
 
 class CompiledJob:
-    def __init__(self, session: Session, inserts: Sequence[Java]) -> None:
-        self._session, self._inserts = session, inserts
+    def __init__(self, session: Session, *groups: Sequence[Java]) -> None:
+        """Each group of INSERTs is planned by itself, so that it shares no operator with another."""
+        self._session, self._inserts = session, [insert for inserts in groups for insert in inserts]
         with self._session.acting():
             # Names alone: with whole tables, the plan would hold every option, secrets included.
             session.env.getConfig().set("table.plan.compile.catalog-objects", "IDENTIFIER")
-            self._compiled = session.env.getPlanner().compilePlan(java("java.util.ArrayList")(list(inserts)))
-        self._json: Json = json.loads(self._compiled.asJsonString())
+            planner = session.env.getPlanner()
+            self._compiled = [planner.compilePlan(java("java.util.ArrayList")(list(inserts))) for inserts in groups]
+        plans: list[Json] = [json.loads(compiled.asJsonString()) for compiled in self._compiled]
+        self._json = plans[0] | {key: [each for plan in plans for each in plan[key]] for key in ("nodes", "edges")}
+        self._roots = [root for compiled in self._compiled for root in compiled.getExecNodeGraph().getRootNodes()]
         # Flink numbers nodes from a counter that every plan in the JVM shares.
         self._numbers = {node["id"]: number for number, node in enumerate(self._json["nodes"], 1)}
 
@@ -48,8 +52,7 @@ class CompiledJob:
     @property
     def uses(self) -> Iterator[TableUse]:
         # A source's node has its hints in its options. A sink's has not.
-        roots = self._compiled.getExecNodeGraph().getRootNodes()
-        hinted = {root.getId(): sink_of(insert) for root, insert in zip(roots, self._inserts, strict=True)}
+        hinted = {root.getId(): sink_of(insert) for root, insert in zip(self._roots, self._inserts, strict=True)}
         for number, node in self._nodes.items():
             writes = hasattr(node, "getTableSinkSpec")
             if hasattr(node, "getTemporalTableSourceSpec"):
@@ -69,6 +72,11 @@ class CompiledJob:
         if [node["type"] for node in self._json["nodes"]] != [node["type"] for node in plan["nodes"]]:
             beyond = {node_id: len(plan["nodes"]) + number for node_id, number in self._numbers.items()}
             self._numbers = beyond | {node["id"]: other["id"] for node, other in zip(ours, theirs, strict=True)}
+
+    def number_sinks(self, sinks: Sequence[int], plan: Json) -> None:
+        """Give its INSERTs these numbers of the plan on record, and all its other nodes new ones."""
+        beyond = {node_id: len(plan["nodes"]) + number for node_id, number in self._numbers.items()}
+        self._numbers = beyond | {root.getId(): sink for root, sink in zip(self._roots, sinks, strict=True)}
 
     def row_types(self, operator: Operator, of: str) -> Java:
         return row_types(self._transformation_of(operator), of)
@@ -132,7 +140,7 @@ class CompiledJob:
     @cached_property
     def _nodes(self) -> dict[int, Java]:
         """By number. Each comes after its inputs."""
-        nodes, waiting = {}, list(self._compiled.getExecNodeGraph().getRootNodes())
+        nodes, waiting = {}, list(self._roots)
         while waiting:
             node = waiting.pop()
             if (number := self._numbers[node.getId()]) not in nodes:
@@ -143,7 +151,8 @@ class CompiledJob:
     @cached_property
     def _sinks(self) -> Java:
         with self._session.acting():
-            return self._session.env.getPlanner().translatePlan(self._compiled)
+            translate = self._session.env.getPlanner().translatePlan
+            return java("java.util.ArrayList")([sink for compiled in self._compiled for sink in translate(compiled)])
 
     @cached_property
     def _transformations(self) -> list[_Transformation]:

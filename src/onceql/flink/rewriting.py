@@ -47,44 +47,51 @@ class Rewrite:
         self.jars = [own_jar("rewriter", jars, needed), *needed]
         load(self.jars)
         self._successor = successor
-        self._edits: list[Java] = []
+        self._edits: dict[str, Java] = {}  # by the id that each operator has in the savepoint
         self._edited: set[str] = set()
 
     def drop(self, uid: str) -> None:
-        self._edits += [
-            java("onceql.OperatorEdit")(operator_id(each.format(uid)), None, None) for each in _DERIVED_UIDS
-        ]
+        self.move(uid, None)
+
+    def move(self, uid: str, to: str | None) -> None:
+        """Unless it is edited."""
+        for pattern in _DERIVED_UIDS:
+            old, new = operator_id(pattern.format(uid)), to and operator_id(pattern.format(to))
+            self._edits.setdefault(str(old), java("onceql.OperatorEdit")(old, new, None))
 
     def rename(self, old: GraphOperator, new: GraphOperator, operators: Sequence[Operator]) -> None:
         """`new` is one of the successor's `operators`, or one that a connector adds."""
         operator = java("onceql.OperatorEdit")(old.id, new.id, None)
         operator.maxParallelism, operator.required = new.max_parallelism, True
         operator.readsStates = next((_states_of(each) for each in operators if operator_id(each.uid) == new.id), None)
-        self._edits.append(operator)
+        self._edits[str(old.id)] = operator
 
     def edit(self, uid: str, operator: Operator, key: RowEdit, states: Sequence[StateEdit] = ()) -> None:
-        """Of the keyed state under `uid`, for the successor's `operator`."""
+        """Of the keyed state under `uid`, for the successor's `operator`, whose id it gets."""
         with flink_errors():
-            edit = java("onceql.OperatorEdit")(operator_id(uid), operator_id(uid), self._rows(operator, key))
+            edit = java("onceql.OperatorEdit")(operator_id(uid), operator_id(operator.uid), self._rows(operator, key))
             for state in states:
                 ttl = edit.Ttl.valueOf((state.ttl or "kept").upper())
                 rows = state.rows and self._rows(operator, state.rows)
                 edit.edit(state.old, state.is_prefix, state.new, rows, state.rows_are_map_keys, ttl)
-        self._edits.append(edit)
+        self._edits[str(operator_id(uid))] = edit
         self._edited.add(uid)
 
-    def make_canonical(self, operator: Operator) -> None:
+    def make_canonical(self, uid: str, operator: Operator) -> None:
         """For a checkpoint, which is in its state backend's own format and shares files with others."""
-        if operator.uid not in self._edited:
+        if uid not in self._edited:
             width = len(self._successor.row_types(operator, "key"))
-            self.edit(operator.uid, operator, RowEdit(tuple(range(width)), width, "key"))
+            self.edit(uid, operator, RowEdit(tuple(range(width)), width, "key"))
 
     def run(self, source: str, backend: str, target: str, name: str, settings: Options) -> None:
-        """`backend` is the one that wrote `source`."""
+        """`backend` is the one that wrote `source`. If `target` is a savepoint by now, this adds to it."""
         with flink_errors():
             configuration = java("org.apache.flink.configuration.Configuration").fromMap
             rewriter = java("onceql.SavepointRewriter")(
-                source, configuration({STATE_BACKEND: backend}), target, java("onceql.OperatorEdit")[:](self._edits)
+                source,
+                configuration({STATE_BACKEND: backend}),
+                target,
+                java("onceql.OperatorEdit")[:](list(self._edits.values())),
             )
             rewriter.submit(configuration(dict(settings)), name).getJobExecutionResult().get()
 

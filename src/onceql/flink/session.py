@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import jpype
@@ -12,6 +12,7 @@ from onceql.flink.jvm import Java, holds_stale_jars, java, load
 from onceql.model.names import Name
 from onceql.model.objects import Key, Options
 
+_CATALOG = "org.apache.flink.table.catalog.Catalog"
 # Left alone, a session outside Flink's own client takes this machine's number of cores.
 _DEFAULTS = {"parallelism.default": "1"}
 
@@ -93,6 +94,24 @@ class Session:
         """A temporary view that is resolved now, so it may have the name of the table that it reads."""
         with self.acting():
             self.env.createTemporaryView(name.sql, self.env.sqlQuery(query))
+
+    def reroute(self, names: Mapping[Name, Name]) -> None:
+        """Each of these names is to stand for another table of its catalog, hints and all."""
+        path = java("org.apache.flink.table.catalog.ObjectPath")
+        for name in {name.catalog for name in names}:
+            paths = {
+                path(old.database, old.object): path(new.database, new.object)
+                for old, new in names.items()
+                if old.catalog == name
+            }
+            catalog = self.catalog_manager.getCatalog(name).get()
+
+            def rerouted(method: Java, *arguments: Java, paths: dict[Java, Java] = paths) -> Java:
+                return method(*(paths.get(each, each) if isinstance(each, path) else each for each in arguments))
+
+            names_of_methods = (method.getName() for method in java(_CATALOG).class_.getMethods())
+            methods = {each: partial(rerouted, getattr(catalog, each)) for each in names_of_methods}
+            private_field(self.catalog_manager, "catalogs").put(name, jpype.JProxy(_CATALOG, dict=methods))
 
     def use(self, scope: Name) -> None:
         with flink_errors():

@@ -1,14 +1,18 @@
 """How far a Kafka table's topics reach, and how far a consumer group has come."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 
 from onceql.flink.errors import FlinkError, flink_errors
 from onceql.flink.jvm import Java, java
-from onceql.model.findings import error
+from onceql.model.findings import Finding, error
 from onceql.model.objects import Options
 
 _ADMIN = "org.apache.kafka.clients.admin"
+_PARTITION = "org.apache.kafka.common.TopicPartition"
+_SECONDS = 60
 
 
 def offsets(options: Options, end: bool) -> dict[str, int]:
@@ -16,12 +20,55 @@ def offsets(options: Options, end: bool) -> dict[str, int]:
     with _admin(options) as admin:
         topics = [name for name in admin.listTopics().names().get() if _is_read(options, name)]
         spec = java(f"{_ADMIN}.OffsetSpec").latest() if end else java(f"{_ADMIN}.OffsetSpec").earliest()
-        partition = java("org.apache.kafka.common.TopicPartition")
+        partition = java(_PARTITION)
         described = dict(admin.describeTopics(java("java.util.ArrayList")(topics)).allTopicNames().get())
         wanted = {
             partition(name, each.partition()): spec for name, topic in described.items() for each in topic.partitions()
         }
         return {str(key): int(value.offset()) for key, value in dict(admin.listOffsets(wanted).all().get()).items()}
+
+
+def readable_ends(options: Options) -> dict[str, int]:
+    """The offset after the last record that a job would get, in each partition that has one.
+
+    A reader's position never passes that. A transaction's marker, or one that was aborted, may put the end further on.
+    """
+    firsts, found = offsets(options, end=False), dict[str, int]()
+    deserializer = java("org.apache.kafka.common.serialization.ByteArrayDeserializer")
+    settings = {
+        key: value for key, value in _settings(options).items() if not key.startswith(("group.", "enable.auto"))
+    }
+    consumer = partial(
+        java("org.apache.kafka.clients.consumer.KafkaConsumer"), settings, deserializer(), deserializer()
+    )
+    with _explained(options), closing(consumer()) as reader:
+        by_name = {name: java(_PARTITION)(name.rpartition("-")[0], int(name.rpartition("-")[2])) for name in firsts}
+        ends = {str(key): int(end) for key, end in dict(reader.endOffsets(_list(by_name.values()))).items()}
+        length = 2  # a record and its marker, as a rule
+        while left := {name: end for name, end in ends.items() if end > firsts[name] and name not in found}:
+            starts = {name: max(end - length, firsts[name]) for name, end in left.items()}
+            found |= _last_records(reader, {by_name[name]: range(starts[name], left[name]) for name in left})
+            ends, length = starts, length * 8
+    return found
+
+
+def _last_records(reader: Java, stretches: dict[Java, range]) -> dict[str, int]:
+    """The offset after the last in each stretch."""
+    reader.assign(_list(stretches))
+    for partition, stretch in stretches.items():
+        reader.seek(partition, stretch.start)
+    found, deadline = {}, time.monotonic() + _SECONDS
+    while any(reader.position(partition) < stretch.stop for partition, stretch in stretches.items()):
+        if time.monotonic() > deadline:
+            raise FlinkError(Finding("service", f"it gave no records in {_SECONDS} s"))
+        records = reader.poll(java("java.time.Duration").ofMillis(200))
+        for partition in records.partitions():
+            found[str(partition)] = int(records.records(partition).getLast().offset()) + 1
+    return found
+
+
+def _list(items: Iterable[Java]) -> Java:
+    return java("java.util.ArrayList")(list(items))
 
 
 def missing(options: Options, written: bool) -> list[str]:
@@ -58,11 +105,20 @@ def _is_read(options: Options, topic: str) -> bool:
 
 @contextmanager
 def _admin(options: Options) -> Iterator[Java]:
+    with _explained(options), java(f"{_ADMIN}.Admin").create(_settings(options)) as admin:
+        yield admin
+
+
+def _settings(options: Options) -> dict[str, str]:
     given = {key.removeprefix("properties."): value for key, value in options.items() if key.startswith("properties.")}
-    patience = {"default.api.timeout.ms": "15000", "request.timeout.ms": "10000"}
+    return given | {"default.api.timeout.ms": "15000", "request.timeout.ms": "10000"}
+
+
+@contextmanager
+def _explained(options: Options) -> Iterator[None]:
     try:
-        with flink_errors(), java(f"{_ADMIN}.Admin").create(given | patience) as admin:
-            yield admin
+        with flink_errors():
+            yield
     except FlinkError as failure:
-        message = f"Kafka at {given.get('bootstrap.servers')} can't be used: {failure}"
+        message = f"Kafka at {options.get('properties.bootstrap.servers')} can't be used: {failure}"
         raise error("service", message, "see that it runs, and that this machine may reach it.") from failure

@@ -18,6 +18,7 @@ from onceql.importing.sources import read_scripts
 from onceql.model.findings import Finding, OnceqlError, Patch, collected, error, errors_in
 from onceql.model.names import Name
 from onceql.model.objects import Catalog, Definition, Key, View, key_for
+from onceql.model.plan import Request
 from onceql.model.reports import ImportReport
 from onceql.project.lexer import split
 from onceql.project.loader import catalogs_in, prepared
@@ -108,7 +109,7 @@ def _settle(environment: Environment, files: Mapping[Key, str], findings: list[F
             if fatal := [each for each in errors if each.rule not in CONFIGURABLE]:
                 raise OnceqlError(*fatal)
             with connected_for(environment, check) as connection:
-                plan = plan_against_environment(environment, check, connection)
+                plan = plan_against_environment(environment, check, connection, Request())
             altered = (change for change in plan.changes if change.action == "alter")
             faults = {
                 key_for(c.definition): "; ".join(c.details) for c in altered if key_for(c.definition) in keys.values()

@@ -1,8 +1,10 @@
 """How the state of one plan becomes that of the next."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, TypeVar
 
+T = TypeVar("T")
 # For each field of a new row, the index of the old field that it takes, or how it starts.
 Fields: TypeAlias = tuple[int | Literal["null", "fresh"], ...]  # "fresh" is as in a new key's accumulators
 TtlEdit: TypeAlias = Literal["added", "removed"]
@@ -53,3 +55,8 @@ class Carried:
 class Carry:
     carried: tuple[Carried, ...] = ()
     dropped_nodes: tuple[int, ...] = ()
+
+    def going_on(self, by_old_node: Mapping[int, T]) -> dict[int, T]:
+        """The same things by the nodes that go on from those."""
+        pairs = ((carried.old_nodes[-1], carried.new_nodes[-1]) for carried in self.carried)
+        return {new: by_old_node[old] for old, new in pairs if old in by_old_node}

@@ -1,12 +1,12 @@
 """Streaming jobs: what was planned, and each time it was started."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal, TypeAlias
 
 from onceql.model.names import Name
-from onceql.model.objects import Options, Table
+from onceql.model.objects import Definitions, Options, Table
 
 Json: TypeAlias = dict[str, Any]
 StepKind: TypeAlias = Literal["jar", "module", "function", "table", "view", "query", "insert", "modify"]
@@ -16,6 +16,7 @@ StepKind: TypeAlias = Literal["jar", "module", "function", "table", "view", "que
 # stopped       by `job stop`
 Stage: TypeAlias = Literal["submitted", "checkpointed", "finished", "abandoned", "upgrading", "stopped", "removed"]
 Start: TypeAlias = datetime | Literal["earliest"]
+SHADOW = " (rebuilding)"  # after the name of a job, for the one that fills its new tables
 
 
 def is_checkpoint(path: str) -> bool:
@@ -60,6 +61,29 @@ class Job:
         return [use for use in self.uses if use.node in nodes]
 
     @property
+    def sinks(self) -> list[TableUse]:
+        """One for each INSERT, in their order."""
+        return [use for use in self.uses if use.writes]
+
+    @property
+    def sources(self) -> list[TableUse]:
+        lookups = {use.node for use in self.lookups}
+        return [use for use in self.uses if not use.writes and use.node not in lookups]
+
+    def part(self, sinks: Collection[int]) -> "Job":
+        """With only as much of its plan as leads to these nodes."""
+        if {use.node for use in self.sinks} <= set(sinks):
+            return self
+        kept, edges = set(sinks), self.plan["edges"]
+        while inputs := {edge["source"] for edge in edges if edge["target"] in kept} - kept:
+            kept |= inputs
+        plan = self.plan | {
+            "nodes": [node for node in self.plan["nodes"] if node["id"] in kept],
+            "edges": [edge for edge in edges if edge["target"] in kept],
+        }
+        return replace(self, plan=plan, uses=tuple(use for use in self.uses if use.node in kept))
+
+    @property
     def streamed_tables(self) -> set[Name]:
         """Those that it reads or writes from a position. A lookup has none."""
         return {use.table.name for use in self.uses if not use.temporary and use not in self.lookups}
@@ -77,11 +101,22 @@ class Operator:
 
 @dataclass(frozen=True)
 class AsRun:
-    """A job's plan against tables with other columns than its snapshot's. Flink may then order its keys otherwise."""
+    """A job's plan where that is not its snapshot's. Its sinks keep their numbers.
+
+    Against tables with other columns, Flink may order its keys otherwise. INSERTs that are planned apart share nothing.
+    """
 
     plan: Json
     uses: tuple[TableUse, ...]
     tables: tuple[Table, ...]
+
+
+def as_it_runs(job: Job, definitions: Definitions, as_run: AsRun | None) -> tuple[Job, Definitions]:
+    if as_run is None:
+        return job, definitions
+    met = {table.id for table in as_run.tables}
+    tables = (*(table for table in definitions.tables if table.id not in met), *as_run.tables)
+    return replace(job, plan=as_run.plan, uses=as_run.uses), replace(definitions, tables=tables)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +139,28 @@ class Deployment:
     checkpoint_folder: str = ""
     skipped: Mapping[str, int] = field(default_factory=dict)  # by table, the Kafka records before its first position
     as_run: AsRun | None = None
+    draft: str = ""  # in the place of `snapshot`, for a rebuild's shadow
+    saved_at: Mapping[str, datetime] = field(default_factory=dict)  # when we took each of its savepoints
+    pruned: bool = False  # whether the savepoints of the upgrade that started it were disposed of
+    ran_to_end: bool = False  # before it was removed
+    undone: bool = False  # by `rollback --with-state`, so that its job goes on from an earlier one
+
+    @property
+    def is_unproven(self) -> bool:
+        """It was never seen to complete a checkpoint."""
+        return self.stage in ("submitted", "abandoned")
+
+    @property
+    def stop_time(self) -> datetime | None:
+        return self.saved_at.get(self.stopped_at or "")
+
+
+@dataclass(frozen=True)
+class Savepoint:
+    path: str
+    time: datetime | None
+    cause: str
+    deployment: Deployment
 
 
 @dataclass(frozen=True)
@@ -116,6 +173,7 @@ class BatchRun:
     state: Literal["STARTED", "FINISHED", "FAILED"] = "STARTED"
     statements_done: int = 0
     cause: str | None = None
+    in_ledger: bool = False  # whether that has what it wrote
 
 
 @dataclass(frozen=True)

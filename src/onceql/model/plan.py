@@ -1,18 +1,20 @@
 """The value that `plan` shows and `apply` executes."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, Self, TypeAlias, get_args
 
 from onceql.model.findings import Finding
-from onceql.model.jobs import Deployment, Job
-from onceql.model.objects import Definition, Definitions, Key
-from onceql.model.snapshot import Goal, JournalEntry, TrashedTable
+from onceql.model.jobs import Deployment, Job, Start
+from onceql.model.ledger import Entry, Rebuilding, Rewind, Write
+from onceql.model.objects import Definition, Definitions, Key, Table
+from onceql.model.snapshot import Goal, JournalEntry, Revision, TrashedTable
 
 Verdict: TypeAlias = Literal["new", "unchanged", "exact", "forward", "rebuild", "removed"]
 Hazard: TypeAlias = Literal["data-loss", "mixed-history", "drift", "breaks-readers"]
 HAZARDS: tuple[Hazard, ...] = get_args(Hazard)
+Risk: TypeAlias = tuple[Hazard, str]  # and what would happen
 RELEASED = "released"  # in the place of an owner
 
 
@@ -46,6 +48,24 @@ class World:
 
 
 @dataclass(frozen=True)
+class Request:
+    """What a command asks for, besides its goal."""
+
+    rebuild: Collection[str] = ()  # jobs
+    start: "JobStart | None" = None
+    adopt: "tuple[str, Foreign] | None" = None
+    restore: bool = False  # tables that come from the trash are what is wanted, so no rebuild replaces them
+    undo_to: str | None = None  # the snapshot that `rollback --with-state` goes back to
+    only: frozenset[Key] | None = None
+
+
+@dataclass(frozen=True)
+class JobStart:
+    job: str
+    origin: "JobState | datetime | None" = None  # if not where it was stopped
+
+
+@dataclass(frozen=True)
 class Change:
     action: Literal["create", "alter", "drop"]
     definition: Definition  # what is wanted, or what is dropped
@@ -54,6 +74,12 @@ class Change:
     hazards: tuple[Hazard, ...] = ()
     restores: TrashedTable | None = None
     touches: tuple[str, ...] = ()  # the jobs and views that use it
+    risks: tuple[Risk, ...] = ()
+
+    def with_risks(self, risks: Iterable[Risk]) -> Self:
+        risks = tuple(risk for risk in dict.fromkeys(risks) if risk not in self.risks)
+        hazards, lines = _added(self.hazards, risks)
+        return replace(self, hazards=hazards, details=(*self.details, *lines), risks=self.risks + risks)
 
 
 @dataclass(frozen=True)
@@ -86,6 +112,19 @@ class Foreign:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """Where some of a job's INSERTs start from. They are planned together, and apart from its others."""
+
+    sinks: tuple[int, ...]  # nodes of the job's plan
+    state: JobState | None = None  # None: from nothing
+    old_sinks: tuple[int, ...] = ()  # nodes of that deployment's plan
+
+    @property
+    def has_finished(self) -> bool:
+        return self.state is not None and self.state.phase == "finished"
+
+
+@dataclass(frozen=True)
 class JobChange:
     name: str
     verdict: Verdict
@@ -95,7 +134,34 @@ class JobChange:
     hazards: tuple[Hazard, ...] = ()
     may_rebuild: bool = False
     adopts: Foreign | None = None
-    starts_at: datetime | None = None  # in its Kafka topics
+    starts_at: Start | None = None  # in Kafka, wherever it has no position
+    origins: tuple[Origin, ...] = ()
+    continues: Mapping[int, str] = field(default_factory=dict)  # the flow that each sink node goes on with
+    risks: tuple[Risk, ...] = ()
+    replay_loses: tuple[str, ...] = ()  # why a rebuild, which was not asked for, would be no good advice
+
+    def with_risks(self, risks: Iterable[Risk]) -> Self:
+        risks = tuple(risk for risk in dict.fromkeys(risks) if risk not in self.risks)
+        hazards, lines = _added(self.hazards, risks)
+        return replace(self, hazards=hazards, reasons=(*self.reasons, *lines), risks=self.risks + risks)
+
+    def with_notes(self, notes: Iterable[str]) -> Self:
+        return replace(self, reasons=tuple(dict.fromkeys((*self.reasons, *notes))))
+
+    @property
+    def mixed_history(self) -> tuple[str, ...]:
+        """Why its sinks will differ from the batch answer, if they will."""
+        earlier = (why for origin in self.origins if origin.state for why in origin.state.deployment.mixed_history)
+        own = self.reasons if "mixed-history" in self.hazards else ()
+        return tuple(dict.fromkeys((*earlier, *(reason.removeprefix("! ") for reason in own))))
+
+    @property
+    def is_refused(self) -> bool:
+        return self.verdict == "rebuild" and not self.may_rebuild
+
+    @property
+    def starts(self) -> bool:
+        return self.job is not None and not self.is_refused and (self.verdict != "unchanged" or self.resumes)
 
     @property
     def tuned(self) -> list[str]:
@@ -117,19 +183,49 @@ class Plan:
     borrowed: frozenset[Key]
     refusals: tuple[Finding, ...]
     only: frozenset[Key] | None = None  # what `--only` came to
+    new_tables: Mapping[str, str | None] = field(default_factory=dict)  # of a rebuild, as in `Rebuilding.tables`
+    shadows: Mapping[str, tuple[Table, ...]] = field(default_factory=dict)  # by job, in the order of their replays
+    rebuilding: Rebuilding | None = None  # the one that it takes up
+    is_proven: bool = False  # that rebuild, so that only the swap and the start are left
+    undoing: "Undoing | None" = None
+    rewinds: tuple[Rewind, ...] = ()
+    writes: tuple[Write, ...] = ()  # news for the ledger
+    revision: Revision | None = None  # for its snapshot
 
     @property
     def changes_nothing(self) -> bool:
         """Resuming a job is no change: it was declared to run."""
-        return not self.changes and all(job.verdict == "unchanged" and not job.hazards for job in self.jobs)
+        if self.changes or self.undoing:
+            return False
+        return all(job.verdict == "unchanged" and not job.hazards for job in self.jobs)
 
-    def hazards_beyond(self, allowed: Collection[str]) -> list[tuple[Hazard, str]]:
-        """Each hazard, with its object, that no `HAZARD` or `HAZARD:OBJECT` in `allowed` consents to."""
+    @property
+    def hazards(self) -> list[tuple[Hazard, str]]:
+        """Each with its object."""
         named = [(str(change.definition.name), change.hazards) for change in self.changes]
         named += [(job.name, job.hazards) for job in self.jobs]
-        return [
-            (hazard, name)
-            for name, hazards in named
-            for hazard in hazards
-            if hazard not in allowed and f"{hazard}:{name}" not in allowed
-        ]
+        return [(hazard, name) for name, hazards in named for hazard in hazards]
+
+    def hazards_beyond(self, allowed: Collection[str]) -> list[tuple[Hazard, str]]:
+        """Those that have no consent, in `allowed` or from the rebuild that this takes up."""
+        allowed = {*allowed, *(self.rebuilding.consents if self.rebuilding else ())}
+        return [(hazard, name) for hazard, name in self.hazards if not is_allowed(hazard, name, allowed)]
+
+
+@dataclass(frozen=True)
+class Undoing:
+    """The records of `rollback --with-state`, as they are to be once its jobs have stopped."""
+
+    stops: tuple[JobState, ...]
+    deployments: tuple[Deployment, ...]
+    entries: tuple[Entry, ...]
+
+
+def is_allowed(hazard: Hazard, name: str, allowed: Collection[str]) -> bool:
+    """`allowed` holds `HAZARD` or `HAZARD:OBJECT`."""
+    return hazard in allowed or f"{hazard}:{name}" in allowed
+
+
+def _added(hazards: tuple[Hazard, ...], risks: tuple[Risk, ...]) -> tuple[tuple[Hazard, ...], list[str]]:
+    """All the hazards, and a line for each risk."""
+    return tuple(dict.fromkeys((*hazards, *(hazard for hazard, _ in risks)))), [f"! {why}" for _, why in risks]

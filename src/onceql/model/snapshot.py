@@ -1,5 +1,6 @@
 """What the state store remembers of catalogs."""
 
+import hashlib
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -22,6 +23,18 @@ class Goal:
         return next(job for job in self.jobs if job.name == name)
 
 
+@dataclass(frozen=True)
+class Revision:
+    """The files that an apply was made from, as Git knew them."""
+
+    commit: str
+    author: str
+    time: datetime | None = None  # of the commit
+    ancestors: tuple[str, ...] = ()  # the nearest
+    blobs: tuple[str, ...] = ()  # the start of each SQL file's hash
+    edited_in: str | None = None  # stands for the checkout, if that had SQL which was not committed
+
+
 @dataclass(frozen=True, kw_only=True)
 class Snapshot(Goal):
     """The record of one apply. Its id is the hash of all this, as stored."""
@@ -32,6 +45,7 @@ class Snapshot(Goal):
     commit: str | None
     folder: str  # the name of the project's
     action: str  # apply, rollback to …, restore …, release …
+    revision: Revision | None = None  # for one that was not made from the files, that of the one before it
 
 
 @dataclass(frozen=True)
@@ -54,7 +68,11 @@ class TrashedTable:
     @property
     def kept_as(self) -> Name | None:
         """Where its rows wait. A generic table's never were in the catalog, so this record is all that it needs."""
-        return None if self.table.generic else Name(self.table.name.catalog, TRASH_DATABASE, f"t_{self.table.id}")
+        return None if self.table.generic else name_in_trash(self.table)
+
+
+def name_in_trash(table: Table) -> Name:
+    return Name(table.name.catalog, TRASH_DATABASE, f"t_{table.id}")
 
 
 @dataclass(frozen=True)
@@ -63,3 +81,8 @@ class Tenancy:
 
     owner: str  # the mark on its tables and views
     secret_key: str  # for the hashes by which a rotated secret is noticed
+
+    @property
+    def signature(self) -> str:
+        """Tells what this state store's jobs have done from what another's have, even under the same owner."""
+        return f"onceql-{hashlib.sha256(self.secret_key.encode()).hexdigest()[:12]}"

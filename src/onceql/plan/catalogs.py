@@ -11,7 +11,7 @@ from onceql.model.objects import Database, Definition, Function, Key, Table, Vie
 from onceql.model.plan import RELEASED, Change, Held, World
 from onceql.model.resolution import Resolution
 from onceql.model.snapshot import TrashedTable
-from onceql.plan.hazards import Risk, has_moved, risks_of_changing, risks_of_dropping
+from onceql.plan.hazards import has_moved, risks_of_changing, risks_of_dropping
 from onceql.plan.identity import with_ids_of
 
 
@@ -61,24 +61,26 @@ class CatalogDiff:
     def _create(self, wanted: Definition, last: Definition | None) -> Change:
         if trashed := self._trashed(wanted):
             risks = list(risks_of_changing(replace(trashed.table, name=wanted.name), wanted, stored=False))
+            source = f"comes back from the trash, as it was on {trashed.time:%Y-%m-%d}"
             details = (
-                f"comes back from the trash, as it was on {trashed.time:%Y-%m-%d}",
+                "is swapped in, as a rebuild filled it" if trashed.shadow else source,
                 *_edits(trashed.table, wanted),
             )
-            return replace(_with_risks(Change("create", wanted, None, details), risks), restores=trashed)
+            return Change("create", wanted, None, details, restores=trashed).with_risks(risks)
         change = Change("create", wanted, None)
         holds_rows = isinstance(wanted, Table) and not wanted.generic
         if last and has_moved(self._applied.catalog_of(last.name), self._wanted.definitions.catalog_of(wanted.name)):
-            return _with_risks(
-                change, [("data-loss", "it starts empty at the catalog's new address")] if holds_rows else []
+            return change.with_risks(
+                [("data-loss", "it starts empty at the catalog's new address")] if holds_rows else []
             )
         if isinstance(last, Table | View) and key_for(last) in self._world.baseline.borrowed:
             fix = "have its owner restore it. To make one of your own, first apply without the declaration."
             self._refuse(wanted, "not-ours", f"{wanted.name} was another project's, and is gone.", fix)
         if last:
             rows = ", but not the rows that were deleted with it" if holds_rows else ""
-            return _with_risks(change, [("drift", f"someone dropped it; this brings back its definition{rows}")])
-        if any(each.table.name == wanted.name and each.kept_as for each in self._world.trash):
+            return change.with_risks([("drift", f"someone dropped it; this brings back its definition{rows}")])
+        dropped = (each for each in self._world.trash if each.kept_as and not each.shadow)
+        if any(each.table.name == wanted.name for each in dropped):
             return replace(
                 change, details=(f"starts empty; for the rows it once had, run `onceql restore {wanted.name}`",)
             )
@@ -97,7 +99,7 @@ class CatalogDiff:
             risks.append(("drift", "it was there before this project"))
         elif outside := differences(last, live):
             risks.append(("drift", f"someone changed it: {'; '.join(map(str, outside))}"))
-        return _with_risks(Change("alter", wanted, live, edits), risks)
+        return Change("alter", wanted, live, edits).with_risks(risks)
 
     def _borrow(self, wanted: Definition, last: Definition | None, live: Definition, owner: str) -> Change | None:
         self.borrowed.add(key_for(wanted))
@@ -132,7 +134,7 @@ class CatalogDiff:
         if isinstance(live, Table) and isinstance(last, Table):
             live = with_ids_of(live, last)
         details = ("stays if anything else is in it",) if stored and isinstance(last, Database) else ()
-        return _with_risks(Change("drop", last, live, details), risks)
+        return Change("drop", last, live, details).with_risks(risks)
 
     def _twin_of(self, last: Definition) -> Name | None:
         """The same object under a catalog's new name."""
@@ -166,8 +168,3 @@ def _edits(old: Definition, new: Definition) -> Iterator[str]:
         )
         old = with_new_names(old, new)
     yield from map(str, differences(old, new))
-
-
-def _with_risks(change: Change, risks: list[Risk]) -> Change:
-    hazards = tuple(dict.fromkeys(hazard for hazard, _ in risks))
-    return replace(change, hazards=hazards, details=(*change.details, *dict.fromkeys(f"! {why}" for _, why in risks)))

@@ -1,15 +1,12 @@
 """What a change to a catalog object puts at risk. It goes by kind of table, not by rows, so it needs no catalog."""
 
 from collections.abc import Iterator
-from typing import TypeAlias
 
 from onceql.model.column_edits import ColumnEdits, with_new_names
 from onceql.model.endpoints import ENDPOINTS
 from onceql.model.objects import Catalog, Definition, Function, Table, View
-from onceql.model.plan import Hazard
+from onceql.model.plan import Risk
 from onceql.model.types import parse_type, widens
-
-Risk: TypeAlias = tuple[Hazard, str]
 
 _WHERE_ROWS_ARE = ("connector", "topic", "topic-pattern", "table-name", "url", "format", "key.format", "value.format")
 _OUTSIDERS = "programs outside the project may use"

@@ -1,20 +1,141 @@
-"""What becomes of each job."""
+"""What becomes of each job, by its state. `ledger/question.py` goes on to what that does to its sinks."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 
+from onceql.model.findings import error
 from onceql.model.jobs import Job
 from onceql.model.objects import Definitions
-from onceql.model.plan import JobChange, JobState
-from onceql.plan.state.verdict import is_stateful, judge, targets
+from onceql.model.plan import Foreign, JobChange, JobState, Origin, Risk
+from onceql.plan.ledger.lookout import Lookout
+from onceql.plan.ledger.origins import origins_after_replay, origins_of
+from onceql.plan.state.judgement import Judgement
+from onceql.plan.state.verdict import is_stateful, judge
 
 _RESTING = {"finished": "it has finished", "stopped": "it was stopped on purpose"}
 
 
-def job_changes(
-    jobs: tuple[Job, ...], definitions: Definitions, states: Mapping[str, JobState], rebuilt: Collection[str]
-) -> Iterator[JobChange]:
-    return map(_with_drift, _changes(jobs, definitions, states, rebuilt))
+class JobChanges:
+    def __init__(self, definitions: Definitions, lookout: Lookout) -> None:
+        self._definitions, self._lookout = definitions, lookout
+
+    def declared(self, job: Job, state: JobState | None) -> JobChange:
+        """It goes on from wherever its INSERTs last stopped."""
+        origins = origins_of(job, self._definitions, state, self._lookout)
+        if state is None and not any(origin.state for origin in origins):
+            return JobChange(job.name, "new", job, None, origins=origins)
+        return _with_drift(self._going_on(job, state, origins))
+
+    def rebuilt(self, job: Job, state: JobState | None) -> JobChange:
+        origins = origins_after_replay(job, self._definitions, self._lookout)
+        continues = self._judged(job, state, origins)[1]
+        reasons = ("it starts again, from the earliest rows of its sources",)
+        change = JobChange(job.name, "rebuild", job, state, reasons, may_rebuild=True, starts_at="earliest")
+        return _with_drift(replace(change, origins=origins, continues=continues))
+
+    def started(self, job: Job, state: JobState | None, origin: JobState | datetime | None) -> JobChange:
+        """By `job start`: from where it was stopped, from an older savepoint, or from a moment in its Kafka topics."""
+        if origin and state and state.phase == "running":
+            raise error("job", f"The job {job.name} is running.", f"first run `onceql job stop {job.name}`.")
+        sinks = ", ".join(dict.fromkeys(str(use.table.name) for use in job.sinks))
+        if isinstance(origin, datetime):
+            lost = f"rows before that moment that it hasn't read never reach {sinks}"
+            risks: list[Risk] = [("mixed-history", f"{lost}, and later ones that it has are written again")]
+            if is_stateful(job, self._definitions):
+                risks.append(("data-loss", "its state starts empty"))
+            origins = (Origin(tuple(use.node for use in job.sinks)),)
+            return JobChange(job.name, "new", job, state, starts_at=origin, origins=origins).with_risks(risks)
+        if origin:
+            again = f"{sinks} has the rows that it wrote after that savepoint, and gets them again"
+            return self.declared(job, replace(origin, phase="interrupted")).with_risks([("mixed-history", again)])
+        if state and state.phase in ("stopped", "cancelled"):
+            state = replace(state, phase="interrupted")
+        return self.declared(job, state)
+
+    def adopted(self, job: Job, foreign: Foreign) -> JobChange:
+        reasons = (f"takes over from {foreign.flink_id or foreign.savepoint}, with its state",)
+        origins = (Origin(tuple(use.node for use in job.sinks)),)
+        change = JobChange(job.name, "new", job, None, reasons, adopts=foreign, origins=origins)
+        return change.with_risks(("mixed-history", doubt) for doubt in foreign.doubts)
+
+    def removed(self, state: JobState) -> JobChange:
+        change = JobChange(state.planned.name, "removed", None, state)
+        if state.phase not in ("finished", "lost"):
+            change = change.with_notes(["it stops with a savepoint, from which it goes on if it comes back"])
+        if state.phase != "finished" and is_stateful(state.planned, state.definitions):
+            change = change.with_risks([("data-loss", "its state misses the rows that its sources drop meanwhile")])
+        return _with_drift(change)
+
+    def _going_on(self, job: Job, state: JobState | None, origins: tuple[Origin, ...]) -> JobChange:
+        judgement, continues = self._judged(job, state, origins)
+        if state:
+            for name in state.rotated_secrets:
+                judgement.exact("secret", f"${{{name}}} has a new value")
+            if state.moves_to:
+                judgement.exact("cluster", f"it moves from {state.deployment.cluster} to {state.moves_to}")
+        phase = state.phase if state else None
+        rests = phase == "stopped" or (phase == "finished" and all(origin.has_finished for origin in origins))
+        risks = [] if rests or judgement.verdict == "rebuild" else list(self._gaps(job, state, origins, judgement))
+        change = JobChange(job.name, judgement.verdict, job, state, judgement.reasons, tuple(judgement.hazards))
+        change = replace(change, origins=origins, continues=continues)
+        if change.verdict == "rebuild":
+            return replace(change, hazards=())
+        if phase and rests:
+            waits = "; `onceql job start` takes the edit up" if phase == "stopped" and change.starts else ""
+            return replace(change, verdict="unchanged", reasons=(_RESTING[phase] + waits,), hazards=())
+        if change.resumes:
+            change = replace(change, reasons=("resumes from its latest checkpoint",))
+        if state and state.deployment.is_unproven:  # a source that has read nothing yet has no position
+            change = replace(change, starts_at=state.deployment.starts_at)
+        if risks:  # Kafka's reader would otherwise fail at the gap, or leap to the latest row
+            change = replace(change, starts_at="earliest")
+        return change.with_risks(risks)
+
+    def _judged(
+        self, job: Job, current: JobState | None, origins: tuple[Origin, ...]
+    ) -> tuple[Judgement, dict[int, str]]:
+        """Also the id of the flow that each sink goes on with."""
+        judgement, continues = Judgement(), dict[int, str]()
+        for origin in origins:
+            sinks = ", ".join(dict.fromkeys(str(use.table.name) for use in job.part(origin.sinks).sinks))
+            if not (state := origin.state):
+                judgement.exact("new", f"the sink {sinks}")
+                continue
+            old = state.planned.part(origin.old_sinks)
+            part = judge(old, state.definitions, job.part(origin.sinks), self._definitions)
+            carried = part.carry.going_on({flow.node: flow for flow in self._lookout.ledger.flows_of(state.deployment)})
+            continues |= {node: flow.id for node, flow in carried.items()}
+            if any(flow.stranded for flow in carried.values()):
+                part.rebuild("a table that it reads was taken back to an earlier moment since it stopped")
+            if state.phase == "lost":
+                part.rebuild("it isn't running, and none of its checkpoints can be found")
+            if state.phase == "finished" and (part.verdict == "forward" or part.adds_operators):
+                part.rebuild("it has finished, so the edit would hold for no row")
+            if state is not current:
+                if origin.has_finished and current and part.verdict != "rebuild":
+                    continue  # it is no part of the job that runs
+                when = state.deployment.stop_time
+                part.exact("back", f"{sinks} goes on from where it stopped{(when and f' on {when:%Y-%m-%d}') or ''}")
+            judgement.include(part)
+        return judgement, continues
+
+    def _gaps(
+        self, job: Job, current: JobState | None, origins: tuple[Origin, ...], judgement: Judgement
+    ) -> Iterator[Risk]:
+        """What the sources have dropped since it stopped. One that it can't get past goes into `judgement`."""
+        for origin in origins:
+            state = origin.state
+            if not state or not origin.sinks or state.phase in ("running", "finished"):
+                continue
+            sinks = ", ".join(dict.fromkeys(str(use.table.name) for use in job.part(origin.sinks).sinks))
+            for gap in self._lookout.gaps(state, origin.old_sinks):
+                if gap.kind == "fatal":
+                    judgement.rebuild(gap.why)
+                elif (
+                    gap.kind == "skips" or state is not current
+                ):  # a job that is merely resumed gets the benefit of a doubt
+                    yield "data-loss", f"{gap.why}, so {sinks} would never get them"
 
 
 def _with_drift(change: JobChange) -> JobChange:
@@ -25,66 +146,4 @@ def _with_drift(change: JobChange) -> JobChange:
         drift = f"someone else stopped it; to leave it so, run `onceql job stop {change.name}`"
     else:
         return change
-    return replace(change, reasons=(f"! {drift}", *change.reasons), hazards=(*change.hazards, "drift"))
-
-
-def _changes(
-    jobs: tuple[Job, ...], definitions: Definitions, states: Mapping[str, JobState], rebuilt: Collection[str]
-) -> Iterator[JobChange]:
-    removed = [states[name] for name in sorted(states.keys() - {job.name for job in jobs})]
-    for job in jobs:
-        state = states.get(job.name)
-        if state is None:
-            yield _new(job, definitions, removed)
-        elif job.name in rebuilt:
-            yield JobChange(job.name, "rebuild", job, state, tuple(_what_a_replay_leaves(job)), may_rebuild=True)
-        else:
-            yield _edited(job, definitions, state)
-    for state in removed:
-        stateful = state.phase != "finished" and is_stateful(state.planned, state.definitions)
-        reasons = ("its state is given up",) if stateful else ()
-        yield JobChange(state.planned.name, "removed", None, state, reasons, ("data-loss",) if stateful else ())
-
-
-def _new(job: Job, definitions: Definitions, removed: list[JobState]) -> JobChange:
-    ours = targets(job, definitions) if removed else {}
-    reasons = tuple(
-        f"it starts from nothing, and writes to {title}, as {state.planned.name} did. "
-        f"If it is that job, SET 'pipeline.name' = '{state.planned.name}'"
-        for state in removed
-        for place, title in targets(state.planned, state.definitions).items()
-        if place in ours
-    )
-    return JobChange(job.name, "new", job, None, reasons, ("mixed-history",) if reasons else ())
-
-
-def _edited(job: Job, definitions: Definitions, state: JobState) -> JobChange:
-    judgement = judge(state.planned, state.definitions, job, definitions)
-    for name in state.rotated_secrets:
-        judgement.exact("secret", f"${{{name}}} has a new value")
-    if state.moves_to:
-        judgement.exact("cluster", f"it moves from {state.deployment.cluster} to {state.moves_to}")
-    if state.phase == "lost":
-        judgement.rebuild("it isn't running, and none of its checkpoints can be found")
-    if state.phase == "finished" and (judgement.verdict == "forward" or judgement.adds_operators):
-        judgement.rebuild("it has finished, so the edit would hold for no row")
-    change = JobChange(job.name, judgement.verdict, job, state, judgement.reasons, tuple(judgement.hazards))
-    if change.verdict == "rebuild":
-        return replace(change, hazards=())
-    if state.phase in _RESTING:
-        waits = (
-            "; `onceql job start` takes the edit up"
-            if state.phase == "stopped" and change.verdict != "unchanged"
-            else ""
-        )
-        return replace(change, verdict="unchanged", reasons=(_RESTING[state.phase] + waits,), hazards=())
-    return replace(change, reasons=("resumes from its latest checkpoint",)) if change.resumes else change
-
-
-def _what_a_replay_leaves(job: Job) -> Iterator[str]:
-    yield "it starts again, from the earliest rows of its sources"
-    for table in (use.table for use in job.uses if use.writes and use.table.generic):
-        if table.primary_key:
-            yield f"{table.name} keeps every key that only the old job wrote"
-        elif table.connector not in ("blackhole", "print"):
-            yield f"{table.name} keeps the old job's rows, and gets the replayed ones as well"
+    return change.with_risks([("drift", drift)])

@@ -5,41 +5,63 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from onceql.model.column_edits import ColumnEdits
+from onceql.model.findings import error
 from onceql.model.jobs import Deployment, Job, Step
+from onceql.model.ledger import Entry, Ledger
 from onceql.model.names import Name
 from onceql.model.objects import Definitions, Table, View
-from onceql.model.plan import Baseline, Change, Held, JobState, Plan, World
+from onceql.model.plan import Baseline, Change, Held, JobChange, JobState, Plan, Request, World
 from onceql.model.resolution import Resolution
 from onceql.model.snapshot import Goal
 from onceql.plan.catalogs import CatalogDiff
 from onceql.plan.hazards import has_moved
 from onceql.plan.identity import identified
-from onceql.plan.jobs import job_changes
-from onceql.plan.rebuilds import spread, with_new_tables
+from onceql.plan.jobs import JobChanges
+from onceql.plan.ledger.flows import flows_of
+from onceql.plan.ledger.lookout import Lookout
+from onceql.plan.ledger.question import asked
+from onceql.plan.ledger.undoing import Undo
+from onceql.plan.rebuilds import Rebuilds
+from onceql.plan.shadows import shadows_of
 from onceql.project.usage import functions_used_by, used_by
 
 
-def make_plan(wanted: Resolution, world: World, secrets: tuple[str, ...] = (), rebuild: Collection[str] = ()) -> Plan:
-    definitions = identified(wanted.definitions, world.baseline.definitions)
-    rebuilt, replaced = spread(rebuild, wanted.jobs, definitions, world)
-    wanted = replace(wanted, definitions=with_new_tables(definitions, replaced))
+def make_plan(
+    wanted: Resolution, world: World, lookout: Lookout, request: Request, secrets: Collection[str] = ()
+) -> Plan:
+    rebuilds = Rebuilds(wanted, world, lookout, request)
+    undo = _undo(request, wanted.jobs, rebuilds, world, lookout)
+    undoing = undo.undoing() if undo else None
+    if undo and undoing:
+        world = replace(world, jobs=undo.states())
+        lookout = lookout.knowing(lookout.ledger.changed(undoing.entries, undoing.deployments))
+    definitions, new_tables = rebuilds.with_new_tables()
+    wanted = replace(wanted, definitions=definitions)
     catalogs = CatalogDiff(wanted, world)
-    jobs = tuple(job_changes(wanted.jobs, wanted.definitions, world.jobs, rebuilt))
-    outgoing = {table.id for table in definitions.tables if table.name in replaced}
-    changes = [
-        _as_swap(change) if getattr(change.definition, "id", None) in outgoing else change
-        for change in catalogs.changes
-    ]
-    if changes:
-        deployed = tuple(state.planned for state in world.jobs.values())
-        before, after = _users(world.baseline.definitions, deployed), _users(wanted.definitions, wanted.jobs)
-        changes = [
-            replace(c, touches=tuple(sorted(before[(c.live or c.definition).name] | after[c.definition.name])))
-            for c in changes
-        ]
-    secrets = tuple(name for name in sorted(secrets) if f"${{{name}}}" in repr((wanted.definitions, wanted.jobs)))
-    goal = Goal(wanted.definitions, wanted.jobs, secrets)
-    return Plan(goal, world, tuple(changes), jobs, frozenset(catalogs.borrowed), tuple(catalogs.refusals))
+    jobs = tuple(_job_changes(wanted, world, lookout, request, rebuilds.jobs))
+    secrets = tuple(name for name in sorted(secrets) if f"${{{name}}}" in repr((definitions, wanted.jobs)))
+    plan = Plan(
+        Goal(definitions, wanted.jobs, secrets),
+        world,
+        _with_users(
+            [_as_restored(change) for change in catalogs.changes] if request.restore else catalogs.changes,
+            wanted,
+            world,
+        ),
+        tuple(map(undo.explained, jobs)) if undo else jobs,
+        frozenset(catalogs.borrowed),
+        tuple(catalogs.refusals),
+        request.only,
+        new_tables=new_tables,
+        rebuilding=rebuilds.taken_up,
+        is_proven=rebuilds.is_proven,
+        undoing=undoing,
+        rewinds=(*lookout.ledger.rewinds, *(undo.rewinds if undo else ())),
+    )
+    # A job that is being undone is down until all rebuilds are done, so those don't wait for a shadow.
+    return asked(
+        plan if plan.is_proven or plan.undoing or plan.rewinds else replace(plan, shadows=shadows_of(plan)), lookout
+    )
 
 
 def plan_between(old: Resolution, new: Resolution) -> Plan:
@@ -51,8 +73,15 @@ def plan_between(old: Resolution, new: Resolution) -> Plan:
         for key, each in applied.by_key.items()
         if not (applied.is_stored(each) and each.name.catalog in moved and key in new.definitions.by_key)
     }
-    jobs = {job.name: JobState(Deployment("", job.name, "", ()), job, applied, "running") for job in old.jobs}
-    return make_plan(new, World(Baseline(None, applied), held, jobs=jobs))
+    states, entries = {}, {}
+    for job in old.jobs:
+        states[job.name] = JobState(
+            Deployment(job.name, job.name, "", (), stage="checkpointed"), job, applied, "running"
+        )
+        flows = (replace(flow, id=f"{job.name}/{flow.node}") for flow in flows_of(job, applied))
+        entries[job.name] = Entry(job.name, job.name, tuple(flows))
+    ledger = Ledger(entries, tuple(state.deployment for state in states.values()))
+    return make_plan(new, World(Baseline(None, applied), held, jobs=states), Lookout(ledger), Request())
 
 
 def with_what_stays_lost(plan: Plan) -> Plan:
@@ -60,16 +89,57 @@ def with_what_stays_lost(plan: Plan) -> Plan:
     return replace(plan, changes=tuple(replace(c, details=(*c.details, *_lost(c))) for c in plan.changes))
 
 
-def as_restoration(plan: Plan) -> Plan:
+def _as_restored(change: Change) -> Change:
     """Asking for a table back is consent to undo its drop, and to nothing else."""
-    changes = (replace(c, hazards=()) if c.action == "create" and c.hazards == ("drift",) else c for c in plan.changes)
-    return replace(plan, changes=tuple(changes))
+    return replace(change, hazards=()) if change.action == "create" and change.hazards == ("drift",) else change
 
 
-def _as_swap(drop: Change) -> Change:
-    """`--rebuild` is the consent to this one."""
-    hazards = tuple(hazard for hazard in drop.hazards if hazard != "data-loss")
-    return replace(drop, hazards=hazards, details=tuple(detail.removeprefix("! ") for detail in drop.details))
+def _undo(request: Request, jobs: tuple[Job, ...], rebuilds: Rebuilds, world: World, lookout: Lookout) -> Undo | None:
+    """A job that streams from a rewound table follows by a rebuild, and then has nothing of its own to undo."""
+    if request.undo_to is None:
+        return None
+    names = {entry.job for entry in lookout.ledger.entries.values()}
+    if request.only is not None:
+        names = {name for name in names if ("job", Name(name)) in request.only}
+    while True:
+        undo = Undo(
+            names - rebuilds.jobs, lookout.snapshots_after(request.undo_to), jobs, rebuilds.definitions, world, lookout
+        )
+        if not rebuilds.add(undo.followers):
+            return undo
+
+
+def _job_changes(
+    wanted: Resolution, world: World, lookout: Lookout, request: Request, rebuilt: Collection[str]
+) -> Iterator[JobChange]:
+    changes, names = JobChanges(wanted.definitions, lookout), {job.name for job in wanted.jobs}
+    if request.adopt:
+        name, state = request.adopt[0], world.jobs.get(request.adopt[0])
+        if name not in names or (state and state.phase != "lost"):
+            message = f"{name} is no job of the project that is yet to be started."
+            raise error("adopt", message, "write the job's file first.")
+    for job in wanted.jobs:
+        state = world.jobs.get(job.name)
+        if job.name in rebuilt:
+            yield changes.rebuilt(job, state)
+        elif request.start and request.start.job == job.name:
+            yield changes.started(job, state, request.start.origin)
+        elif request.adopt and request.adopt[0] == job.name:
+            yield changes.adopted(job, request.adopt[1])
+        else:
+            yield changes.declared(job, state)
+    yield from (changes.removed(world.jobs[name]) for name in sorted(world.jobs.keys() - names))
+
+
+def _with_users(changes: list[Change], wanted: Resolution, world: World) -> tuple[Change, ...]:
+    if not changes:
+        return ()
+    deployed = tuple(state.planned for state in world.jobs.values())
+    before, after = _users(world.baseline.definitions, deployed), _users(wanted.definitions, wanted.jobs)
+    return tuple(
+        replace(c, touches=tuple(sorted(before[(c.live or c.definition).name] | after[c.definition.name])))
+        for c in changes
+    )
 
 
 def _users(definitions: Definitions, jobs: tuple[Job, ...]) -> dict[Name, set[str]]:

@@ -1,1 +1,1 @@
-"""The state store: snapshots, deployments and batch runs."""
+"""The state store: snapshots, deployments, batch runs and the ledger."""

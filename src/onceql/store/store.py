@@ -1,6 +1,7 @@
 """One environment's records. Each is a JSON document of a value from `model`."""
 
 import hashlib
+import uuid
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -11,7 +12,8 @@ from pydantic import TypeAdapter
 
 from onceql.model.findings import error
 from onceql.model.jobs import BatchRun, Deployment
-from onceql.model.snapshot import JournalEntry, Snapshot, Tenancy, TrashedTable
+from onceql.model.ledger import Entry, Ledger, Rebuilding, Rewind, Write
+from onceql.model.snapshot import Goal, JournalEntry, Snapshot, Tenancy, TrashedTable
 from onceql.store.database import Database
 
 T = TypeVar("T")
@@ -30,6 +32,11 @@ _JOURNAL = _Kind("journal", TypeAdapter(JournalEntry))
 _TRASH = _Kind("trash", TypeAdapter(TrashedTable))
 _DEPLOYMENT = _Kind("deployment", TypeAdapter(Deployment))
 _RUN = _Kind("run", TypeAdapter(BatchRun))
+_DRAFT = _Kind("draft", TypeAdapter(Goal))
+_ENTRY = _Kind("flows", TypeAdapter(Entry))
+_WRITE = _Kind("write", TypeAdapter(Write))
+_REWIND = _Kind("rewind", TypeAdapter(Rewind))
+_REBUILDING = _Kind("rebuilding", TypeAdapter(Rebuilding))
 
 
 class Store:
@@ -88,6 +95,17 @@ class Store:
     def latest_snapshot(self) -> tuple[str, Snapshot] | None:
         return next(((latest, self.snapshot(latest)) for latest in self.snapshot_ids()), None)
 
+    def add_draft(self, goal: Goal) -> str:
+        """A goal that jobs are started from before it is a snapshot."""
+        self._save(_DRAFT, draft_id := uuid.uuid4().hex[:12], goal)
+        return draft_id
+
+    def draft(self, draft_id: str) -> Goal:
+        return self._read(_DRAFT, draft_id)[draft_id]
+
+    def goal_of(self, deployment: Deployment) -> Goal:
+        return self.draft(deployment.draft) if deployment.draft else self.snapshot(deployment.snapshot)
+
     # The journal
 
     def journal(self) -> tuple[JournalEntry, ...]:
@@ -110,17 +128,19 @@ class Store:
         self._save(_TRASH, trashed.table.id, trashed)
 
     def remove_from_trash(self, trashed: TrashedTable) -> None:
-        with self.database.writing() as connection:
-            connection.execute(_RECORDS.delete().where(self._of(_TRASH), _RECORDS.c.id == trashed.table.id))
+        self._delete(_TRASH, trashed.table.id)
 
     # Jobs
 
-    def save_deployment(self, deployment: Deployment) -> None:
-        self._save(_DEPLOYMENT, deployment.flink_id, deployment)
+    def save_deployment(self, deployment: Deployment, entry: Entry | None = None) -> None:
+        with self.database.writing() as connection:
+            self._put(connection, _DEPLOYMENT, deployment.flink_id, deployment)
+            if entry:
+                self._put(connection, _ENTRY, entry.deployment, entry)
 
     def deployments(self) -> dict[str, Deployment]:
         """The latest of each job."""
-        return {deployment.job: deployment for deployment in self._read(_DEPLOYMENT).values()}
+        return {deployment.job: deployment for deployment in self._read(_DEPLOYMENT).values() if not deployment.undone}
 
     def history_of(self, job: str) -> list[Deployment]:
         """Oldest first."""
@@ -132,6 +152,56 @@ class Store:
     def runs(self) -> dict[str, BatchRun]:
         """The latest of each batch job."""
         return {run.job: run for run in self._read(_RUN).values()}
+
+    def every_run(self) -> list[BatchRun]:
+        return list(self._read(_RUN).values())
+
+    # The ledger
+
+    def ledger(self) -> Ledger:
+        return Ledger(
+            self._read(_ENTRY),
+            tuple(self._read(_DEPLOYMENT).values()),
+            self.writes(),
+            tuple(self._read(_REWIND).values()),
+            self._read(_REBUILDING).get(""),
+        )
+
+    def entry(self, deployment: Deployment) -> Entry | None:
+        return self._read(_ENTRY, deployment.flink_id).get(deployment.flink_id)
+
+    def writes(self) -> tuple[Write, ...]:
+        return tuple(self._read(_WRITE).values())
+
+    def add_to_ledger(
+        self,
+        entries: Iterable[Entry] = (),
+        writes: Iterable[Write] = (),
+        rewinds: Iterable[Rewind] = (),
+        deployments: Iterable[Deployment] = (),
+    ) -> None:
+        """All or none. Each takes the place of its namesake."""
+        with self.database.writing() as connection:
+            for entry in entries:
+                self._put(connection, _ENTRY, entry.deployment, entry)
+            for write in writes:
+                self._put(connection, _WRITE, _id_of(write), write)
+            for rewind in rewinds:
+                self._put(connection, _REWIND, rewind.sink, rewind)
+            for deployment in deployments:
+                self._put(connection, _DEPLOYMENT, deployment.flink_id, deployment)
+
+    def remove_write(self, write: Write) -> None:
+        self._delete(_WRITE, _id_of(write))
+
+    def remove_rewind(self, rewind: Rewind) -> None:
+        self._delete(_REWIND, rewind.sink)
+
+    def save_rebuilding(self, rebuilding: Rebuilding) -> None:
+        self._save(_REBUILDING, "", rebuilding)
+
+    def remove_rebuilding(self) -> None:
+        self._delete(_REBUILDING, "")
 
     def _of(self, kind: _Kind[T]) -> sa.ColumnElement[bool]:
         return sa.and_(_RECORDS.c.tenant == self._tenant, _RECORDS.c.kind == kind.name)
@@ -151,6 +221,10 @@ class Store:
         with self.database.writing() as connection:
             self._put(connection, kind, record_id, value)
 
+    def _delete(self, kind: _Kind[T], record_id: str) -> None:
+        with self.database.writing() as connection:
+            connection.execute(_RECORDS.delete().where(self._of(kind), _RECORDS.c.id == record_id))
+
     def _put(self, connection: sa.Connection, kind: _Kind[T], record_id: str, value: T) -> None:
         body = kind.adapter.dump_json(value).decode()
         update = _RECORDS.update().where(self._of(kind), _RECORDS.c.id == record_id).values(body=body)
@@ -161,3 +235,7 @@ class Store:
         connection.execute(_RECORDS.delete().where(self._of(_JOURNAL)))
         for number, entry in enumerate(entries):
             self._put(connection, _JOURNAL, str(number), entry)
+
+
+def _id_of(write: Write) -> str:
+    return f"{write.sink} {write.writer}"

@@ -24,6 +24,16 @@ class Judgement:
         kept = [f"kept     {'; '.join(self._kept)}"] if self._kept and self.verdict != "unchanged" else []
         return tuple(dict.fromkeys(self._obstacles or (*kept, *self._notes)))
 
+    def include(self, part: "Judgement") -> None:
+        """That of some of the job's INSERTs. Its carry stays its own."""
+        self.verdict = max(self.verdict, part.verdict, key=_BY_CAUTION.index)
+        self.hazards += [hazard for hazard in part.hazards if hazard not in self.hazards]
+        self.adds_operators |= part.adds_operators
+        self.starts_empty |= part.starts_empty
+        self._kept += [what for what in part._kept if what not in self._kept]
+        self._notes += part._notes
+        self._obstacles += part._obstacles
+
     def kept(self, what: str) -> None:
         self._kept.append(what)
 

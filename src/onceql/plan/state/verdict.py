@@ -7,15 +7,18 @@ from typing import Any
 
 from onceql.model.carry import Carried, Carry, Fields, RowEdit, StateEdit, TtlEdit
 from onceql.model.jobs import Job
+from onceql.model.names import Name
 from onceql.model.objects import Definitions
 from onceql.plan.state.accumulators import judge_aggregate
 from onceql.plan.state.expressions import NULL, Value, digest, nullable_fields
 from onceql.plan.state.judgement import Judgement
 from onceql.plan.state.operators.aggregates import result_of
+from onceql.plan.state.operators.ends import column_value
 from onceql.plan.state.operators.joins import SIDE_STATES
 from onceql.plan.state.operators.keepers import ROW_STATES
 from onceql.plan.state.reader import PlanReader
 from onceql.plan.state.streams import Slot, Stateful, Stream, listed
+from onceql.plan.state.tables import UsedTable
 
 _ENDS = ("source", "sink", "values")
 
@@ -41,10 +44,17 @@ def is_stateful(job: Job, definitions: Definitions) -> bool:
     return any(each.kind not in _ENDS for each in PlanReader(job, definitions, _content).operators)
 
 
-def targets(job: Job, definitions: Definitions) -> dict[str, str]:
-    """The title of each sink, by where it writes."""
-    sinks = (each for each in PlanReader(job, definitions, _content).operators if each.kind == "sink")
-    return {digest(each.shape["target table"]): each.title for each in sinks}
+def columns_read(job: Job, definitions: Definitions) -> set[tuple[Name, str]]:
+    """Those of its sources on which any row that it writes depends."""
+    operators = PlanReader(job, definitions, _content).operators
+    read = {part for operator in operators for value in _values_read_by(operator) for part in value.parts}
+    labels = {operator.nodes[-1]: operator.label for operator in operators}
+    return {
+        (use.table.name, column.name)
+        for use in job.sources
+        for column in use.table.physical_columns
+        if column_value(UsedTable(use, definitions), column, labels[use.node]).digest in read
+    }
 
 
 def _matched(

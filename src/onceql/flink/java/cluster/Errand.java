@@ -1,7 +1,13 @@
 package onceql;
 
+import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;
 import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.UUID;
 import org.apache.flink.api.common.accumulators.ListAccumulator;
 import org.apache.flink.api.common.functions.RichMapFunction;
@@ -12,51 +18,155 @@ import org.apache.flink.core.execution.JobClient;
 import org.apache.flink.core.fs.FileStatus;
 import org.apache.flink.core.fs.FileSystem;
 import org.apache.flink.core.fs.Path;
+import org.apache.flink.util.IOUtils;
 
 /** A small job that looks at the cluster's file systems, which the machine that deploys may not see. */
-public abstract class Errand extends RichMapFunction<String, String> {
+public abstract class Errand extends RichMapFunction<Integer, Integer> {
     public static final String ANSWERS = "answers";
+    static final String METADATA = "_metadata";
 
-    /** Its answers, if any, are in the job's accumulator. */
-    public JobClient submit(Configuration settings, String name, String[] folders) throws Exception {
+    /** Runs it in this process. */
+    public abstract List<String> answers() throws Exception;
+
+    /** Its answers are in the job's accumulator. */
+    public JobClient submit(Configuration settings, String name) throws Exception {
         ExecutionEnvironment env = new ExecutionEnvironment(settings);
         env.setParallelism(1);
-        env.fromElements(folders).map(this).output(new DiscardingOutputFormat<>());
+        env.fromElements(0).map(this).output(new DiscardingOutputFormat<>());
         return env.executeAsync(name);
     }
 
     @Override
-    public void open(Configuration ignored) {
-        getRuntimeContext().addAccumulator(ANSWERS, new ListAccumulator<String>());
+    public Integer map(Integer ignored) throws Exception {
+        ListAccumulator<String> accumulator = new ListAccumulator<>();
+        answers().forEach(accumulator::add);
+        getRuntimeContext().addAccumulator(ANSWERS, accumulator);
+        return ignored;
     }
 
-    /** Answers with the id and the path of each complete checkpoint or savepoint in a folder. */
-    public static final class FindCheckpoints extends Errand {
+    static FileStatus[] contents(Path folder) throws IOException {
+        FileSystem files = folder.getFileSystem();
+        return files.exists(folder) ? files.listStatus(folder) : new FileStatus[0];
+    }
+
+    /** Answers with the path of the latest complete checkpoint or savepoint in some folders, if there is one. */
+    public static final class FindCheckpoint extends Errand {
+        private final String[] folders;
+
+        public FindCheckpoint(String[] folders) {
+            this.folders = folders;
+        }
+
         @Override
-        public String map(String folder) throws IOException {
-            Path path = new Path(folder);
-            FileSystem files = path.getFileSystem();
-            for (FileStatus each : files.exists(path) ? files.listStatus(path) : new FileStatus[0]) {
-                Path metadata = new Path(each.getPath(), "_metadata");
-                if (each.isDir() && files.exists(metadata)) { // Flink writes it last, and whole
-                    try (DataInputStream in = new DataInputStream(files.open(metadata))) {
-                        in.readLong(); // a magic number, and the format's version
-                        getRuntimeContext().<String, java.util.ArrayList<String>>getAccumulator(ANSWERS).add(in.readLong() + " " + each.getPath());
+        public List<String> answers() throws IOException {
+            List<String> latest = new ArrayList<>();
+            long highest = -1;
+            for (String folder : folders) {
+                for (FileStatus each : contents(new Path(folder))) {
+                    long id = each.isDir() ? idOf(new Path(each.getPath(), METADATA)) : -1;
+                    if (id > highest) {
+                        highest = id;
+                        latest.clear();
+                        latest.add(each.getPath().toString());
                     }
                 }
             }
-            return folder;
+            return latest;
+        }
+
+        private static long idOf(Path metadata) throws IOException {
+            if (!metadata.getFileSystem().exists(metadata)) { // Flink writes it last, and whole
+                return -1;
+            }
+            try (DataInputStream in = new DataInputStream(metadata.getFileSystem().open(metadata))) {
+                in.readLong(); // a magic number, and the format's version
+                return in.readLong();
+            }
         }
     }
 
-    /** Fails unless it can write there. */
-    public static final class TryFolder extends Errand {
+    /** Answers with the path of a file under a folder that a reader would take for data, if there is one. */
+    public static final class FindData extends Errand {
+        private final String folder;
+
+        public FindData(String folder) {
+            this.folder = folder;
+        }
+
         @Override
-        public String map(String folder) throws IOException {
-            Path probe = new Path(folder, ".onceql-" + UUID.randomUUID());
-            probe.getFileSystem().create(probe, FileSystem.WriteMode.NO_OVERWRITE).close();
-            probe.getFileSystem().delete(probe, false);
-            return folder;
+        public List<String> answers() throws IOException {
+            List<String> found = new ArrayList<>();
+            search(new Path(folder), found);
+            return found;
+        }
+
+        private static void search(Path path, List<String> found) throws IOException {
+            for (FileStatus each : contents(path)) {
+                boolean hidden = each.getPath().getName().matches("[._].*");
+                if (found.isEmpty() && !hidden && each.isDir()) {
+                    search(each.getPath(), found);
+                } else if (found.isEmpty() && !hidden && each.getLen() > 0) {
+                    found.add(each.getPath().toString());
+                }
+            }
+        }
+    }
+
+    /**
+     * Fails unless it can write to some folders. Then it signs some files, unless one that it may not take over has
+     * another signature: those are its answers.
+     */
+    public static final class Claim extends Errand {
+        private final String[] folders;
+        private final String signature;
+        private final String[] claimed;
+        private final String[] takenOver;
+
+        public Claim(String[] folders, String signature, String[] claimed, String[] takenOver) {
+            this.folders = folders;
+            this.signature = signature;
+            this.claimed = claimed;
+            this.takenOver = takenOver;
+        }
+
+        @Override
+        public List<String> answers() throws IOException {
+            for (String folder : folders) {
+                Path probe = new Path(folder, ".onceql-" + UUID.randomUUID());
+                probe.getFileSystem().create(probe, FileSystem.WriteMode.NO_OVERWRITE).close();
+                probe.getFileSystem().delete(probe, false);
+            }
+            List<String> theirs = new ArrayList<>();
+            for (String file : claimed) {
+                if (!signature.startsWith(signatureOn(new Path(file)))) { // a crash may have left ours unfinished
+                    theirs.add(file);
+                }
+            }
+            if (theirs.isEmpty()) {
+                sign(claimed);
+                sign(takenOver);
+            }
+            return theirs;
+        }
+
+        private static String signatureOn(Path file) throws IOException {
+            if (!file.getFileSystem().exists(file)) {
+                return "";
+            }
+            ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+            try (InputStream in = file.getFileSystem().open(file)) {
+                IOUtils.copyBytes(in, bytes);
+            }
+            return new String(bytes.toByteArray(), StandardCharsets.UTF_8);
+        }
+
+        private void sign(String[] files) throws IOException {
+            for (String file : files) {
+                Path path = new Path(file);
+                try (OutputStream out = path.getFileSystem().create(path, FileSystem.WriteMode.OVERWRITE)) {
+                    out.write(signature.getBytes(StandardCharsets.UTF_8));
+                }
+            }
         }
     }
 }

@@ -8,6 +8,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Iterator;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -33,6 +34,7 @@ import org.apache.flink.runtime.checkpoint.OperatorState;
 import org.apache.flink.runtime.checkpoint.OperatorSubtaskState;
 import org.apache.flink.runtime.checkpoint.StateObjectCollection;
 import org.apache.flink.runtime.checkpoint.metadata.CheckpointMetadata;
+import org.apache.flink.runtime.jobgraph.OperatorID;
 import org.apache.flink.runtime.state.KeyGroupsStateHandle;
 import org.apache.flink.runtime.state.KeyedStateHandle;
 import org.apache.flink.runtime.state.filesystem.FileStateHandle;
@@ -42,7 +44,7 @@ import org.apache.flink.util.InstantiationUtil;
 
 /**
  * A batch job that writes an edited copy of a savepoint or a checkpoint. Only the cluster touches the files, and entries
- * stream through a sort that spills, so the state may be of any size.
+ * stream through a sort that spills, so the state may be of any size. Several may be copied into one, in turn.
  *
  * <p>It works on the canonical format's bytes. The State Processor API would need code for each kind of operator, and
  * can't write a SQL window's namespaces or timers.
@@ -89,7 +91,7 @@ public final class SavepointRewriter implements Serializable {
     }
 
     private void listFiles(Integer ignored, Collector<Tuple2<Integer, Integer>> out) throws IOException {
-        CheckpointMetadata metadata = metadata();
+        CheckpointMetadata metadata = metadata(source);
         for (OperatorState operator : metadata.getOperatorStates()) {
             for (OperatorSubtaskState state : operator.getStates()) {
                 if (state.getInputChannelState().hasState() || state.getResultSubpartitionState().hasState()) {
@@ -114,7 +116,7 @@ public final class SavepointRewriter implements Serializable {
     private final class FileReader extends RichFlatMapFunction<Tuple2<Integer, Integer>, Entry> {
         @Override
         public void flatMap(Tuple2<Integer, Integer> task, Collector<Entry> out) throws Exception {
-            KeyedFiles keyed = keyedFiles(metadata(), task.f0);
+            KeyedFiles keyed = keyedFiles(metadata(source), task.f0);
             Entries entries = new Entries(getRuntimeContext(), backend);
             keyed.read(keyed.files.get(task.f1), entries, (subtask, keyGroup, state, key, value) -> {
                 Entry entry = new Entry();
@@ -127,7 +129,7 @@ public final class SavepointRewriter implements Serializable {
     private void writeFile(Iterable<Entry> group, Collector<Tuple3<Integer, Integer, byte[]>> out) throws Exception {
         Iterator<Entry> entries = group.iterator();
         Entry first = entries.next();
-        KeyedStateHandle file = keyedFiles(metadata(), first.f0).write(first, entries, new Path(target));
+        KeyedStateHandle file = keyedFiles(metadata(source), first.f0).write(first, entries, new Path(target));
         out.collect(Tuple3.of(first.f0, first.subtask(), InstantiationUtil.serializeObject(file)));
     }
 
@@ -137,7 +139,7 @@ public final class SavepointRewriter implements Serializable {
         for (Tuple3<Integer, Integer, byte[]> file : written) {
             files.put(Tuple2.of(file.f0, file.f1), InstantiationUtil.deserializeObject(file.f2, loader()));
         }
-        CheckpointMetadata old = metadata();
+        CheckpointMetadata old = metadata(source);
         List<OperatorState> operators = new ArrayList<>();
         for (OperatorState operator : old.getOperatorStates()) {
             int edit = 0;
@@ -151,12 +153,19 @@ public final class SavepointRewriter implements Serializable {
             }
         }
         copyUneditedFiles(old);
+        // Under the same checkpoint id, by which sinks know what they have committed. Of two, it must be the later.
+        long id = old.getCheckpointId();
         Path path = new Path(target, METADATA);
-        try (OutputStream out = path.getFileSystem().create(path, FileSystem.WriteMode.NO_OVERWRITE)) {
-            // Under the same checkpoint id, by which sinks know what they have committed.
+        Map<OperatorID, OperatorState> byId = new LinkedHashMap<>();
+        operators.forEach(operator -> byId.put(operator.getOperatorID(), operator));
+        if (path.getFileSystem().exists(path)) {
+            CheckpointMetadata present = metadata(target);
+            present.getOperatorStates().forEach(operator -> byId.put(operator.getOperatorID(), operator));
+            id = Math.max(id, present.getCheckpointId());
+        }
+        try (OutputStream out = path.getFileSystem().create(path, FileSystem.WriteMode.OVERWRITE)) {
             Checkpoints.storeCheckpointMetadata(
-                    new CheckpointMetadata(old.getCheckpointId(), operators, old.getMasterStates(),
-                            old.getCheckpointProperties()), out);
+                    new CheckpointMetadata(id, byId.values(), old.getMasterStates(), old.getCheckpointProperties()), out);
         }
     }
 
@@ -203,8 +212,10 @@ public final class SavepointRewriter implements Serializable {
             }
         }
         for (FileStatus file : new Path(source).getFileSystem().listStatus(new Path(source))) {
-            if (!replaced.contains(file.getPath().getName())) {
-                FileUtils.copy(file.getPath(), new Path(target, file.getPath().getName()), false);
+            Path copy = new Path(target, file.getPath().getName());
+            // Two savepoints that were rewritten from one have files in common.
+            if (!replaced.contains(copy.getName()) && !copy.getFileSystem().exists(copy)) {
+                FileUtils.copy(file.getPath(), copy, false);
             }
         }
     }
@@ -222,10 +233,10 @@ public final class SavepointRewriter implements Serializable {
         throw new IllegalStateException(source + " holds no operator " + edits[edit].from);
     }
 
-    private CheckpointMetadata metadata() throws IOException {
-        Path path = new Path(source, METADATA);
+    private static CheckpointMetadata metadata(String savepoint) throws IOException {
+        Path path = new Path(savepoint, METADATA);
         try (DataInputStream in = new DataInputStream(path.getFileSystem().open(path))) {
-            return Checkpoints.loadCheckpointMetadata(in, loader(), source);
+            return Checkpoints.loadCheckpointMetadata(in, loader(), savepoint);
         }
     }
 

@@ -15,19 +15,9 @@ def source(node: Json, used: UsedTable, updates: bool, settings: set[Value], sur
     operator = Stateful("source", f"the source {table.name}", (node["id"],), node, shape, options=used.restart_options)
 
     def outputs(label: str) -> Branch:
-        def value(column: Column) -> Value:
-            position = used.position_of(column)
-            return Value.of(
-                column.name,
-                label,
-                used.column_id(column) if position is None else position,
-                column.type,
-                column.metadata,
-            )
-
-        columns = {column.name: value(column) for column in table.columns}
+        columns = {column.name: column_value(used, column, label) for column in table.columns}
         conditions = used.conditions() | settings
-        row = [value(column) for column in table.physical_columns]
+        row = [columns[column.name] for column in table.physical_columns]
         for ability in node["scanTableSource"].get("abilities", ()):
             if "producedType" in ability:
                 row = [
@@ -41,6 +31,13 @@ def source(node: Json, used: UsedTable, updates: bool, settings: set[Value], sur
         return Branch(label, fields, frozenset(conditions), updates)
 
     return operator, outputs
+
+
+def column_value(used: UsedTable, column: Column, label: str) -> Value:
+    """As the source with this label gives it."""
+    position = used.position_of(column)
+    known_by = used.column_id(column) if position is None else position
+    return Value.of(column.name, label, known_by, column.type, column.metadata)
 
 
 def _pushed_down(ability: Json, row: Sequence[Value], surroundings: Surroundings) -> set[Value]:

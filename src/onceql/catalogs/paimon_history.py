@@ -1,0 +1,87 @@
+"""A Paimon table's snapshots: who made them, and going back to one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from onceql.flink.errors import flink_errors
+from onceql.flink.jvm import Java, java
+
+COMMIT_USER_PREFIX = "commit.user-prefix"
+DAYS_KEPT = 7  # for as long as Kafka by default keeps the rows to replay
+_OUR_TAGS = "onceql-"
+_OF_A_BATCH = 2**63 - 1  # in the place of a checkpoint's id
+
+
+@dataclass(frozen=True)
+class Commit:
+    user: str
+    time: datetime
+    is_batch: bool
+
+
+class PaimonHistory:
+    """Snapshots count from 1, so 0 stands for the table before its first."""
+
+    def __init__(self, table: Java) -> None:
+        self._table, self._snapshots = table, table.snapshotManager()
+
+    def latest(self) -> int:
+        with flink_errors():
+            return int(self._snapshots.latestSnapshotId() or 0)
+
+    def earliest(self) -> int:
+        """The first that a stream can still be read from."""
+        with flink_errors():
+            ids = self._snapshots.earliestSnapshotId(), self._table.changelogManager().earliestLongLivedChangelogId()
+            return min((int(each) for each in ids if each is not None), default=1)
+
+    def has_rows(self) -> bool:
+        with flink_errors():
+            latest = self._snapshots.latestSnapshot()
+            return latest is not None and latest.totalRecordCount() != 0
+
+    def commits(self) -> Iterator[Commit]:
+        """Those that changed its rows, and have not expired."""
+        with flink_errors():
+            snapshots = list(self._snapshots.safelyGetAllSnapshots())
+        for snapshot in snapshots:
+            kind = snapshot.commitKind().name()
+            if kind == "OVERWRITE" or (kind == "APPEND" and snapshot.deltaRecordCount() != 0):
+                time = datetime.fromtimestamp(snapshot.timeMillis() / 1000, UTC)
+                yield Commit(str(snapshot.commitUser()), time, snapshot.commitIdentifier() == _OF_A_BATCH)
+
+    def keep_latest(self, name: str) -> int:
+        """By a tag, since a snapshot expires within an hour. The table's writers delete the tag in its turn."""
+        with flink_errors():
+            if (latest := self._snapshots.latestSnapshot()) is None:
+                return 0
+            retained, no_callbacks = java("java.time.Duration").ofDays(DAYS_KEPT), java("java.util.ArrayList")()
+            self._table.tagManager().createTag(latest, _OUR_TAGS + name, retained, no_callbacks, True)
+            return int(latest.id())
+
+    def has(self, snapshot: int) -> bool:
+        with flink_errors():
+            return not snapshot or bool(self._snapshots.snapshotExists(snapshot)) or snapshot in self._tags()
+
+    def tags_after(self, snapshot: int) -> list[str]:
+        """Other than ours."""
+        later = (name for tagged, names in self._tags().items() if tagged > snapshot for name in names)
+        return sorted(name for name in later if not name.startswith(_OUR_TAGS))
+
+    def rewind(self, snapshot: int) -> None:
+        """Later snapshots and tags are deleted. It can be done again if it is cut short."""
+        with flink_errors():
+            if snapshot:
+                self._table.rollbackTo(java("java.lang.Long")(snapshot).longValue())
+                return
+            # Paimon goes back no further than to a snapshot.
+            for name in (name for names in self._tags().values() for name in names):
+                self._table.deleteTag(name)
+            self._table.fileIO().delete(self._snapshots.snapshotDirectory(), True)
+
+    def _tags(self) -> dict[int, list[str]]:
+        with flink_errors():
+            return {
+                int(each.getKey().id()): list(each.getValue()) for each in self._table.tagManager().tags().entrySet()
+            }

@@ -1,0 +1,86 @@
+"""From a plan to its end: consent, then what an undo or a rebuild must do first, then `Apply`."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from onceql.catalogs.connection import Connection
+from onceql.deploy.apply import Apply
+from onceql.deploy.checking import Checked
+from onceql.deploy.claims import claim_jobs
+from onceql.deploy.environment import Environment
+from onceql.deploy.ledger.records import bring_up_to_date
+from onceql.deploy.ledger.undoing import undo
+from onceql.deploy.metalake import register_catalogs
+from onceql.deploy.planning import plan_against_environment
+from onceql.deploy.rebuild.shadows import discard_rebuild, prepare_rebuild
+from onceql.model.findings import Finding, OnceqlError
+from onceql.model.plan import Hazard, JobChange, Plan, Request
+
+
+def require_consent(plan: Plan, allowed: Collection[str]) -> None:
+    refusals = plan.refusals or [
+        *(_about_hazard(plan, hazard, name) for hazard, name in plan.hazards_beyond(allowed)),
+        *(_about_rebuild(change) for change in plan.jobs if change.is_refused),
+    ]
+    if refusals:
+        raise OnceqlError(*refusals)
+
+
+def carry_out(
+    environment: Environment,
+    check: Checked,
+    connection: Connection,
+    request: Request,
+    plan: Plan,
+    allowed: Collection[str],
+    action: str,
+) -> None:
+    store, goal = environment.store, plan.goal
+    allowed = {*allowed, *(plan.rebuilding.consents if plan.rebuilding else ())}
+    claim_jobs(environment, plan, allowed)
+    register_catalogs(environment, plan, connection, environment.tenancy().owner)
+    environment.route(connection)
+    bring_up_to_date(environment, plan.writes)
+    for state in (state for state in plan.world.jobs.values() if state.phase == "finished"):
+        store.save_deployment(replace(state.deployment, stage="finished"))  # the cluster will forget
+    environment.target.provision([*goal.definitions.tables, *(use.table for job in goal.jobs for use in job.uses)])
+
+    rebuilds = any(change.may_rebuild for change in plan.jobs)
+    if not plan.is_proven:
+        discard_rebuild(environment, connection)
+    if rebuilds and not plan.is_proven:
+        prepare_rebuild(environment, plan, connection, allowed)
+    undo(environment, plan, connection)
+    if plan.undoing or (rebuilds and not plan.is_proven):
+        # The records now say what is left to do, as they would after a crash. And a replay may have taken hours.
+        check = replace(check, resolution=replace(check.resolution, definitions=goal.definitions))
+        rest = plan_against_environment(environment, check, connection, replace(request, rebuild=(), undo_to=None))
+        try:
+            require_consent(rest, allowed)
+        except OnceqlError:
+            if not plan.undoing:
+                discard_rebuild(environment, connection)
+            raise
+        plan = replace(rest, revision=plan.revision)
+    Apply(environment, plan, connection, action).run()
+    if rebuilds:
+        store.remove_rebuilding()
+
+
+def _about_hazard(plan: Plan, hazard: Hazard, name: str) -> Finding:
+    risks = [risk for change in plan.changes if str(change.definition.name) == name for risk in change.risks]
+    risks += [risk for change in plan.jobs if change.name == name for risk in change.risks]
+    why = "; ".join(why for kind, why in risks if kind == hazard)
+    message = f"The change to {name} has the hazard {hazard}{why and f': {why}'}."
+    return Finding("hazard", message, f"to go ahead, pass --allow {hazard}:{name}.")
+
+
+def _about_rebuild(change: JobChange) -> Finding:
+    message = f"{change.name} can't go on from its state: {'; '.join(change.reasons)}."
+    if not change.replay_loses:
+        return Finding("rebuild", message, f"to replay its sources, pass --rebuild {change.name}.")
+    fix = (
+        "take the edit back, or give it a new job and a new table. "
+        f"To accept that loss, pass --rebuild {change.name} --allow data-loss:{change.name}."
+    )
+    return Finding("rebuild", f"{message} A replay would lose data: {'; '.join(change.replay_loses)}.", fix)

@@ -1,0 +1,99 @@
+"""The state of one earlier deployment, on its way to the operators of a new one."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+from onceql.flink.planner import CompiledJob
+from onceql.flink.rewriting import Rewrite
+from onceql.jars.cache import JarCache
+from onceql.model.carry import Carried, Carry
+from onceql.model.findings import error
+from onceql.model.jobs import Job, Operator
+
+_STATELESS_ROLES = ("local-group-aggregate", "constraint-validator", "timestamp-inserter", "row-kind-setter")
+
+
+class Handover:
+    def __init__(
+        self, jars: JarCache, successor: CompiledJob, writer: Job, recorded: Sequence[Operator], keeps_ids: bool
+    ) -> None:
+        """`recorded` are the operators of `writer`. Of several handovers, only one can keep their ids."""
+        self._jars, self._successor, self.writer = jars, successor, writer
+        self._recorded, self._keeps_ids = recorded, keeps_ids
+        self._rewrite: Rewrite | None = None
+        self._heirs: dict[str, Operator] = {}  # by the old id
+        self._dropped: set[str] = set()
+        self._nodes: set[int] = set()
+
+    @property
+    def edits_anything(self) -> bool:
+        return self._rewrite is not None
+
+    def rewrite(self) -> Rewrite:
+        self._rewrite = self._rewrite or Rewrite(self._jars, self._successor)
+        return self._rewrite
+
+    def take(
+        self, nodes: Collection[int], carry: Carry, operators: Sequence[Operator], anew: Collection[int] = ()
+    ) -> None:
+        """The state of these old nodes, as `carry` says. The old nodes in `anew` pass on only their keyed state."""
+        self._nodes |= set(nodes)
+        self._drop([operator for operator in self._recorded if operator.node in carry.dropped_nodes])
+        for carried in carry.carried:
+            old = [operator for operator in self._recorded if operator.node in carried.old_nodes]
+            going_on = [operator for operator in old if operator.state or operator.node not in anew]
+            for was, operator in _paired(going_on, [each for each in operators if each.node in carried.new_nodes]):
+                old.remove(was)
+                self._heirs[was.uid] = operator
+                if not self._keeps_ids:
+                    self.rewrite().move(was.uid, operator.uid)
+                if operator.state and (carried.moves_anything or was.state != operator.state):
+                    self._edit_state(was, carried)
+            self._drop([operator for operator in old if operator.role not in _STATELESS_ROLES])
+
+    def conclude(self, operators: Sequence[Operator]) -> tuple[Operator, ...]:
+        """Drops what was not taken. Returns the successor's operators, with the ids that they take over."""
+        self._drop([operator for operator in self._recorded if operator.node not in self._nodes])
+        if not self._keeps_ids:
+            return tuple(operators)
+        uids = {operator.uid: old for old, operator in self._heirs.items()}
+        # A checkpoint notes which operators had finished, stateless ones included.
+        spare = {
+            (operator.node, operator.role): operator.uid
+            for operator in self._recorded
+            if operator.role == "calc" and operator.uid not in self._heirs and operator.uid not in self._dropped
+        }
+        return tuple(
+            replace(operator, uid=uids.get(operator.uid) or spare.pop((operator.node, operator.role), operator.uid))
+            for operator in operators
+        )
+
+    def make_canonical(self) -> None:
+        for old in (old for old, operator in self._heirs.items() if operator.state):
+            self.rewrite().make_canonical(old, self._heir_of(old))
+
+    def _heir_of(self, old: str) -> Operator:
+        return replace(self._heirs[old], uid=old) if self._keeps_ids else self._heirs[old]
+
+    def _drop(self, operators: list[Operator]) -> None:
+        """Never by allowNonRestoredState, which would hide a mistake of ours too."""
+        for operator in operators:
+            self.rewrite().move(operator.uid, None)
+            self._dropped.add(operator.uid)
+
+    def _edit_state(self, was: Operator, carried: Carried) -> None:
+        operator = self._heir_of(was.uid)
+        if carried.key is not None:
+            self.rewrite().edit(was.uid, operator, carried.key, carried.states)
+        elif any(was.state.get(name, types) != types for name, types in operator.state.items()):
+            message = f"The {operator.role} of {self.writer.name} would keep other types than it did."
+            raise error("job", message, f"pass --rebuild {self.writer.name}.")
+
+
+def _paired(old: list[Operator], new: list[Operator]) -> Iterator[tuple[Operator, Operator]]:
+    """By role; but the one that holds the keyed state is called otherwise in one phase than in two."""
+    by_role = {each.role: each for each in old}
+    keyed = [each for each in old if each.state and each.role not in {operator.role for operator in new}]
+    for operator in new:
+        if was := by_role.get(operator.role) or (keyed.pop() if operator.state and keyed else None):
+            yield was, operator

@@ -1,0 +1,1 @@
+"""The ledger in an environment: its records, what the servers add to them, and undoing deployments."""

@@ -1,0 +1,164 @@
+"""Answers a plan's questions from the environment's servers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from onceql.catalogs.connection import Connection
+from onceql.catalogs.paimon_history import PaimonHistory
+from onceql.deploy.environment import Environment
+from onceql.deploy.inspection import kept_state
+from onceql.deploy.ledger.gaps import BinlogStart, KafkaStart, PaimonStart, SourceStart
+from onceql.deploy.ledger.records import read_ledger
+from onceql.deploy.ledger.sinks import generic_has_rows, outside_writes
+from onceql.flink import mysql, topics
+from onceql.model.findings import OnceqlError
+from onceql.model.jobs import Deployment, as_it_runs
+from onceql.model.ledger import Write
+from onceql.model.objects import Table, key_for
+from onceql.model.plan import JobState, World
+from onceql.model.snapshot import Goal
+from onceql.plan.ledger.flows import ledger_key, table_of
+from onceql.plan.ledger.lookout import Gap, Lookout
+from onceql.plan.ledger.sources import KAFKA
+
+T = TypeVar("T")
+_SERVER = ("properties.bootstrap.servers", "zookeeper.quorum", "url", "hostname")
+
+
+class LiveLookout(Lookout):
+    def __init__(self, environment: Environment, connection: Connection, world: World) -> None:
+        super().__init__(read_ledger(environment))
+        self._environment, self._connection, self._world = environment, connection, world
+        self._names = {each.table.id: each.kept_as for each in world.trash if each.kept_as}
+        self._names |= {table.id: table.name for table in world.baseline.definitions.tables}
+        self._answers: dict[tuple[str, str], Any] = {}
+        self._silent: set[tuple[str | None, ...]] = set()  # servers, so that each costs one time-out
+
+    def has_rows(self, table: Table) -> bool | None:
+        return self._once("rows", ledger_key(table), lambda: self._asking(table, lambda: self._has_rows(table)))
+
+    def outside_writes(self, table: Table) -> list[Write]:
+        def look() -> list[Write]:
+            found = self._where_it_is(table)
+            return list(outside_writes(self._environment, self._connection, self.ledger, found)) if found else []
+
+        return self._once("writes", ledger_key(table), look)
+
+    def lost_history(self, source: Table) -> str | None:
+        if source.connector not in KAFKA:
+            return None
+        if (firsts := self._first_offsets(source)) is None:
+            return f"Kafka can't be looked at, and may no longer hold the first rows of {source.name}"
+        return f"Kafka no longer holds the first rows of {source.name}" if any(firsts.values()) else None
+
+    def gaps(self, state: JobState, sinks: Sequence[int]) -> list[Gap]:
+        job, definitions = as_it_runs(state.planned, state.definitions, state.deployment.as_run)
+        gaps, starts = list[Gap](), dict[int, SourceStart]()
+        for use in job.part(sinks).sources:
+            start = self._start_of(table_of(use, definitions))
+            if isinstance(start, Gap):
+                gaps.append(start)
+            elif start:
+                starts[use.node] = start
+        if not starts and state.checkpoint != state.deployment.stopped_at:
+            return gaps  # it has just been found, and there is nothing to compare it with
+        errands, checkpoint = self._environment.errands(job.name), state.checkpoint or ""
+        if not errands.can_run:
+            unread = (
+                f"{start.table} has dropped rows, and no slot is free to see whether the job had read them"
+                for start in starts.values()
+            )
+            return [*gaps, *(Gap("unseen", why) for why in unread)]
+        if (positions := self._once("positions", checkpoint, lambda: errands.sources_in(checkpoint))) is None:
+            return [Gap("fatal", f"its savepoint {checkpoint} is gone")]
+        for node, start in starts.items():
+            if not (position := positions.of(node, state.deployment.operators)).finished:
+                gaps += start.gaps(position)
+        return gaps
+
+    def kept_state(self, deployment: Deployment) -> JobState | None:
+        return self._once("state", deployment.flink_id, lambda: kept_state(self._environment, deployment))
+
+    def has_snapshot(self, table: Table, snapshot: int) -> bool:
+        history = self._history(table)
+        return history is not None and history.has(snapshot)
+
+    def tags_after(self, table: Table, snapshot: int) -> list[str]:
+        history = self._history(table)
+        return history.tags_after(snapshot) if history else []
+
+    def snapshots_after(self, snapshot_id: str) -> list[str]:
+        ids = self._environment.store.snapshot_ids()
+        return ids[: ids.index(snapshot_id)]
+
+    def goal_of(self, deployment: Deployment) -> Goal:
+        return self._environment.store.goal_of(deployment)
+
+    def draft(self, draft_id: str) -> Goal:
+        return self._environment.store.draft(draft_id)
+
+    def _has_rows(self, table: Table) -> bool | None:
+        if table.generic:
+            return generic_has_rows(self._environment, self._connection, table)
+        if ledger_key(table) != table.id:
+            return None  # a branch, or a temporary table
+        found = self._where_it_is(table)
+        return self._connection[found.name].has_rows(self._connection.actual(found)) if found else False
+
+    def _where_it_is(self, table: Table) -> Table | None:
+        """A Hive or Paimon table under the name that it has now. None for one that is to replace a table of ours."""
+        if table.generic or not table.id:
+            return None
+        if name := self._names.get(table.id):
+            return replace(table, name=name) if self._connection.has(name) else None
+        return None if key_for(table) in self._world.baseline.definitions.by_key else table
+
+    def _history(self, table: Table) -> PaimonHistory | None:
+        found = self._where_it_is(table)
+        return self._connection[found.name].history(found.name) if found else None
+
+    def _first_offsets(self, source: Table) -> dict[str, int] | None:
+        def look() -> dict[str, int] | None:
+            return (
+                topics.offsets(self._connection.usable(source).options, end=False)
+                if self._environment.own.preflight
+                else None
+            )
+
+        return self._once("offsets", ledger_key(source), lambda: self._asking(source, look))
+
+    def _start_of(self, source: Table) -> SourceStart | Gap | None:
+        """None if it has dropped nothing, as far as its kind can show."""
+        unseen = Gap("unseen", f"{source.name} can't be looked at, and may have dropped rows since the job stopped")
+        if source.connector in KAFKA:
+            if (firsts := self._first_offsets(source)) is None:
+                return unseen
+            return KafkaStart(source.name, firsts) if any(firsts.values()) else None
+        if source.connector == "mysql-cdc":
+            return self._asking(source, lambda: self._binlog_start(source)) or unseen
+        history = self._history(source)
+        return PaimonStart(source.name, history.earliest()) if history and history.earliest() > 1 else None
+
+    def _binlog_start(self, source: Table) -> BinlogStart | None:
+        if not self._environment.own.preflight:
+            return None
+        options = self._connection.usable(source).options
+        with mysql.connected(f"{options['hostname']}:{options.get('port', 3306)}", options) as server:
+            return BinlogStart(source.name, mysql.binlog_files(server))
+
+    def _asking(self, table: Table, question: Callable[[], T]) -> T | None:
+        """None if its server doesn't answer. The pre-flight says why."""
+        server = tuple(map(table.options.get, _SERVER))
+        try:
+            return None if server in self._silent else question()
+        except OnceqlError as failure:
+            if failure.findings[0].rule == "service" and any(server):
+                self._silent.add(server)
+            return None
+
+    def _once(self, question: str, about: str, look: Callable[[], T]) -> T:
+        if (question, about) not in self._answers:
+            self._answers[question, about] = look()
+        answer: T = self._answers[question, about]
+        return answer

@@ -1,0 +1,34 @@
+"""Carries out `rollback --with-state` up to where an ordinary plan does the rest."""
+
+from dataclasses import replace
+
+from onceql.catalogs.connection import Connection
+from onceql.deploy.environment import Environment
+from onceql.deploy.stopping import stop
+from onceql.model.plan import Plan
+
+
+def undo(environment: Environment, plan: Plan, connection: Connection) -> None:
+    """Also makes the rewinds that an earlier apply did not live to make."""
+    store = environment.store
+    if undoing := plan.undoing:
+        followers = (change.state for change in plan.jobs if change.may_rebuild and change.state)
+        for state in (*undoing.stops, *(state for state in followers if state.phase == "running")):
+            stop(environment, state.deployment, "upgrading")
+        stopped = {each.flink_id: each for each in store.ledger().deployments}
+        deployments = [
+            replace(stopped[each.flink_id], stage=each.stage, undone=True) if each.undone else each
+            for each in undoing.deployments
+        ]
+        # In one step: from here on, no plan may go on from a state that is ahead of its table.
+        store.add_to_ledger(undoing.entries, rewinds=plan.rewinds, deployments=deployments)
+    tables = {table.id: table for table in plan.world.baseline.definitions.tables}
+    for rewind in plan.rewinds:
+        name = tables[rewind.sink].name
+        if history := connection[name].history(name):
+            with environment.progress.step(f"Rewinding {name}"):
+                history.rewind(rewind.snapshot)
+        for write in (write for write in store.writes() if write.sink == rewind.sink and write.first > rewind.since):
+            store.remove_write(write)
+        store.remove_rewind(rewind)
+        environment.progress.done(f"Rewound {name}")

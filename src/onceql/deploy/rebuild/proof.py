@@ -1,0 +1,61 @@
+"""Compares each table that a shadow has filled with the one that it is to replace."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from onceql.catalogs.connection import Connection
+from onceql.deploy.environment import Environment
+from onceql.flink import results
+from onceql.flink.settings import RUNTIME_MODE
+from onceql.model.findings import Finding, OnceqlError
+from onceql.model.names import identifier
+from onceql.model.objects import Table
+from onceql.model.plan import Plan, is_allowed
+from onceql.plan.ledger.sources import renamed_fields
+
+
+def require_no_lost_values(
+    environment: Environment, connection: Connection, plan: Plan, filled: Mapping[str, Table], consents: Collection[str]
+) -> None:
+    """`filled` are the new tables by id. Consent to another loss of the job's is no consent to this one."""
+    live = {change.live.id: change.live for change in plan.changes if isinstance(change.live, Table)}
+    findings: list[Finding] = []
+    for change in (change for change in plan.jobs if change.job and change.name in plan.shadows):
+        assert change.job
+        foreseen = change.state and any(renamed_fields(change.state, change.job, plan.goal.definitions))
+        for table in plan.shadows[change.name]:
+            old = live.pop(plan.new_tables[table.id] or "", None)
+            if old and not (foreseen or is_allowed("data-loss", str(table.name), consents)):
+                with environment.progress.step(f"Comparing the new {table.name} with the old"):
+                    losses = "; ".join(_lost_values(environment, connection, plan, change.name, old, filled[table.id]))
+                findings += [_refusal(change.name, table, losses)] if losses else []
+    if findings:
+        raise OnceqlError(*findings)
+
+
+def _refusal(job: str, table: Table, losses: str) -> Finding:
+    message = f"The rebuild of {job} has the hazard data-loss, so {table.name} was not replaced: {losses}."
+    fix = f"see that the sources still give those values. To go ahead, pass --allow data-loss:{table.name}."
+    return Finding("hazard", message, fix)
+
+
+def _lost_values(
+    environment: Environment, connection: Connection, plan: Plan, job: str, old: Table, new: Table
+) -> Iterator[str]:
+    """Another filter or key changes how many rows there are. It is a loss if values have given way to NULLs."""
+    names = {column.id: column.name for column in new.physical_columns}
+    columns = [(column.name, names[column.id]) for column in old.physical_columns if column.id in names]
+    of_old, of_new = _counts(old, [name for name, _ in columns]), _counts(new, [name for _, name in columns])
+    settings = {"pipeline.name": f"{job} (comparing tables)", RUNTIME_MODE: "batch"}
+    jars = environment.load_jars(plan.goal.definitions.catalog_of(table.name).options for table in (old, new))
+    session = environment.session(connection, settings, jars, environment.cluster(job))
+    [row] = results.run(session, [session.parse(f"SELECT * FROM ({of_old}) AS a, ({of_new}) AS b")]).rows
+    (rows_before, *before), (rows_now, *now) = row.values[: len(columns) + 1], row.values[len(columns) + 1 :]
+    for (_, name), had, has in zip(columns, before, now, strict=True):
+        if has < had and (rows_now - has > rows_before - had or not has):
+            yield f"{name} has a value in {had} of its {rows_before} rows, and would in {has} of {rows_now}"
+
+
+def _counts(table: Table, columns: list[str]) -> str:
+    """A query for the number of its rows, and of the values in each of these columns."""
+    counts = ["COUNT(*)", *(f"COUNT({identifier(column)})" for column in columns)]
+    return f"SELECT {', '.join(counts)} FROM {table.name.sql}"

@@ -1,0 +1,144 @@
+"""Which flow each INSERT of a job goes on with: one that runs, or one that stopped when it was removed or replaced."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from onceql.model.jobs import Job
+from onceql.model.ledger import Flow, FlowHistory, Ledger
+from onceql.model.objects import Definitions
+from onceql.model.plan import JobState, Origin
+from onceql.plan.ledger.flows import flows_of, table_of
+from onceql.plan.ledger.lookout import Lookout
+from onceql.plan.state.verdict import judge
+
+_DISTANCE = {"unchanged": 0, "exact": 0, "forward": 1, "rebuild": 2}
+
+
+@dataclass(frozen=True, eq=False)
+class _Position:
+    flow: Flow
+    state: JobState
+
+    @property
+    def group(self) -> tuple[str, int]:
+        return self.state.deployment.flink_id, self.flow.group
+
+
+def origins_of(job: Job, definitions: Definitions, state: JobState | None, lookout: Lookout) -> tuple[Origin, ...]:
+    """`state` is that of its latest deployment, unless it was removed."""
+    ledger, wanted = lookout.ledger, flows_of(job, definitions)
+    current = [_Position(flow, state) for flow in ledger.flows_of(state.deployment)] if state else []
+    running = {position.flow.id for position in current}
+    earlier = [history for history in reversed(ledger.flows_by(job.name)) if history.flow.id not in running]
+    into_its_sinks = [history for history in earlier if history.flow.sink in {flow.sink for flow in wanted}]
+    # A flow that a rebuild has taken the place of comes back only for want of any other, and only as it was.
+    replaced = [history for history in into_its_sinks if successors_of(history, ledger, job.name)]
+    removed = _positions((history for history in into_its_sinks if history not in replaced), lookout)
+
+    matching = _Matching(job, definitions, wanted)
+    if removed or replaced or len({position.group for position in current}) > 1:
+        matching.pair([*current, *removed], up_to="forward")
+        if matching.unpaired:
+            matching.pair(_positions(replaced, lookout), up_to="exact")
+        sinks = {use.node: table_of(use, definitions) for use in job.sinks}
+        for flow in matching.unpaired:  # edited past carrying while it was away
+            kin = [position for position in removed if position.flow.shares_a_source(flow)]
+            is_unwritten = flow.sink not in {position.flow.sink for position in current}
+            if kin and is_unwritten and lookout.has_rows(sinks[flow.node]) is not False:
+                matching.pair(kin, up_to="rebuild", among=[flow])
+    return matching.origins(current, {history.flow.table for history in earlier})
+
+
+def origins_in(job: Job, definitions: Definitions, state: JobState, flows: Sequence[Flow]) -> tuple[Origin, ...]:
+    """For going on from one deployment alone, which has these flows."""
+    current = [_Position(flow, state) for flow in flows]
+    matching = _Matching(job, definitions, flows_of(job, definitions))
+    if len({position.group for position in current}) > 1:
+        matching.pair(current, up_to="forward")
+    return matching.origins(current, ())
+
+
+def origins_after_replay(job: Job, definitions: Definitions, lookout: Lookout) -> tuple[Origin, ...]:
+    """Of a rebuilt job: its shadow for the tables which that has filled, and nothing for the rest."""
+    matching = _Matching(job, definitions, flows_of(job, definitions))
+    sinks = {flow.sink for flow in matching.unpaired}
+    shadows = (
+        history
+        for history in lookout.ledger.flows_by(job.name)
+        if history.flow.sink in sinks and history.stints[-1].deployment.draft
+    )
+    matching.pair(_positions(shadows, lookout), up_to="exact")
+    return matching.origins([], ())
+
+
+def successors_of(history: FlowHistory, ledger: Ledger, job: str | None = None) -> list[FlowHistory]:
+    """The flows into its sink from one of its sources that began after it, and so may have written its next rows."""
+    return [
+        other
+        for other in ledger.flows_into(history.flow.sink)
+        if other.began_after(history) and other.flow.shares_a_source(history.flow) and job in (None, other.job)
+    ]
+
+
+def _positions(histories: Iterable[FlowHistory], lookout: Lookout) -> list[_Position]:
+    """Where each stopped. A deployment that never got going left it where the one before did."""
+    positions = []
+    for history in histories:
+        for stint in reversed(history.stints):
+            if state := lookout.kept_state(stint.deployment):
+                positions.append(_Position(stint.flow, state))
+            if state or not stint.deployment.is_unproven:
+                break
+    return positions
+
+
+class _Matching:
+    def __init__(self, job: Job, definitions: Definitions, wanted: list[Flow]) -> None:
+        self._job, self._definitions, self._wanted = job, definitions, wanted
+        self._paired: dict[int, _Position] = {}  # by sink node
+
+    @property
+    def unpaired(self) -> list[Flow]:
+        return [flow for flow in self._wanted if flow.node not in self._paired]
+
+    def pair(self, positions: Sequence[_Position], up_to: str, among: Sequence[Flow] = ()) -> None:
+        """The closest first, and of those the first in `positions`. `up_to` is the worst verdict that will do."""
+        pairs = [
+            (self._distance(position, flow), flow, position)
+            for position in positions
+            for flow in among or self.unpaired
+            if flow.sink == position.flow.sink
+        ]
+        for distance, flow, position in sorted(pairs, key=lambda pair: pair[0]):
+            if distance <= _DISTANCE[up_to] and flow.node not in self._paired and position not in self._paired.values():
+                self._paired[flow.node] = position
+
+    def origins(self, current: Sequence[_Position], once_written: Iterable[object]) -> tuple[Origin, ...]:
+        """What is still unpaired is left to the verdict, as an edit of the current deployment."""
+        taken = list(self._paired.values())
+        # One whose table has given way to the table of a flow that returns is not dropped: it may return in its turn.
+        returning = {flow.table for flow in self._wanted if self._paired.get(flow.node) not in (None, *current)}
+        left = [position for position in current if position not in taken and position.flow.table not in returning]
+        olds: dict[tuple[str, int], list[_Position]] = defaultdict(list)
+        for position in (*(position for position in current if position in taken or position in left), *taken):
+            if position not in olds[position.group]:
+                olds[position.group].append(position)
+
+        sinks: dict[tuple[str, int] | None, list[int]] = defaultdict(list)
+        edited = next((group for group, positions in olds.items() if positions[0] in current), None)
+        for flow in self._wanted:
+            namesakes = (each for each in left if flow.table == each.flow.table or flow.sink == each.flow.sink)
+            if partner := self._paired.get(flow.node) or next(namesakes, None):
+                sinks[partner.group].append(flow.node)
+            else:  # a table that was dropped, and is declared again, should get all the rows that it once had
+                sinks[None if flow.table in once_written and not left else edited].append(flow.node)
+        origins = [
+            Origin(tuple(sinks[group]), positions[0].state, tuple(position.flow.node for position in positions))
+            for group, positions in olds.items()
+        ]
+        return (*origins, Origin(tuple(sinks[None]))) if sinks[None] else tuple(origins)
+
+    def _distance(self, position: _Position, flow: Flow) -> int:
+        old, new = position.state.planned.part([position.flow.node]), self._job.part([flow.node])
+        return _DISTANCE[judge(old, position.state.definitions, new, self._definitions).verdict]
