@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -10,10 +11,12 @@ import sys
 import tempfile
 import threading
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
 from textwrap import dedent
 
 import psutil
+from direct import paimon_rows
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 from typer.testing import CliRunner
 
@@ -216,6 +219,48 @@ class Team(Folder):
         outcome = subprocess.run(command, capture_output=True, text=True)
         assert outcome.returncode in (0, -signal.SIGKILL), outcome.stderr
         return outcome.returncode != 0
+
+    def killed_on(self, step, *arguments):
+        """Runs a command that is killed as it starts that step."""
+        command = [sys.executable, "-m", "onceql", "-C", self.root, *self.options, *arguments]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+            reached = any(line.startswith(step) for line in process.stderr)
+            process.kill()
+        assert reached
+
+    def expect_paimon(self, table, expected, seconds=60):
+        def compare():
+            assert paimon_rows(self, table) == sorted(expected, key=str)
+
+        eventually(compare, seconds)
+
+    def refused(self, *arguments):
+        """What a command that is refused says. It must have changed nothing."""
+
+        def world():
+            jobs = [(job["id"], job["state"]) for job in self.json("status")["jobs"]]
+            return jobs, self.json("snapshot", "list"), self.json("trash", "list")
+
+        before = world()
+        findings = self.json(*arguments, "--yes", exits=1)["findings"]
+        assert world() == before
+        return " ".join(f"{each['message']} {each['fix']}" for each in findings)
+
+    def clone(self, folder):
+        """Of the project's files, with nothing of `.onceql`."""
+        other = copy(self)
+        other.root = shutil.copytree(self.root, folder, ignore=shutil.ignore_patterns(".onceql"))
+        return other
+
+    def git(self, *arguments, author="Ann"):
+        identity = ["-c", f"user.name={author}", "-c", "user.email=dev@example.com", "-c", "init.defaultBranch=main"]
+        command = ["git", *identity, *map(str, arguments)]
+        return subprocess.run(command, cwd=self.root, check=True, capture_output=True, text=True).stdout.strip()
+
+    def commit(self, files, author="Ann"):
+        self.write(files).git("add", "--all")
+        self.git("commit", "--message", "Change", author=author)
+        return self.git("rev-parse", "HEAD")
 
     def cancel_jobs(self):
         for job in self.json("status", exits=None).get("jobs", ()):

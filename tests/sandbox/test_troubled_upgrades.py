@@ -40,7 +40,7 @@ def flowing(project):
           'fields.k.min' = '1', 'fields.k.max' = '5', 'fields.v.min' = '1', 'fields.v.max' = '6');
         INSERT INTO events SELECT k, CAST(v AS STRING) FROM dice;
     """
-    project.write({"feed.sql": feed} | job(SUMS)).apply()
+    project.write({"feed.sql": feed} | job(SUMS)).apply("--allow", "mixed-history:feed")
     return project
 
 

@@ -1,0 +1,84 @@
+"""Kafka and Paimon from this process, which is quicker than a job on the cluster and owes nothing to onceql."""
+
+import json
+from contextlib import closing
+
+from onceql.flink.jvm import java, load
+from onceql.jars.cache import JarCache
+
+_TEXT = "org.apache.kafka.common.serialization.String"
+
+
+class Topic:
+    def __init__(self, team, name="", partitions=1):
+        """`name` follows that of the team's database."""
+        load(JarCache.of_user().classpath(["kafka"]))
+        self.name, self._settings = team.database + name, {"bootstrap.servers": team.services["kafka"]}
+        with self._admin() as admin:
+            if self.name not in admin.listTopics().names().get():
+                topic = java("org.apache.kafka.clients.admin.NewTopic")(self.name, partitions, java("java.lang.Short")(1).shortValue())
+                admin.createTopics([topic]).all().get()
+
+    def producer(self, **settings):
+        serializer = java(f"{_TEXT}Serializer")
+        given = {key.replace("_", "."): value for key, value in settings.items()}
+        return closing(java("org.apache.kafka.clients.producer.KafkaProducer")(self._settings | given, serializer(), serializer()))
+
+    def record(self, row):
+        return java("org.apache.kafka.clients.producer.ProducerRecord")(self.name, json.dumps(row), json.dumps(row))
+
+    def send(self, rows):
+        with self.producer() as producer:
+            for sent in [producer.send(self.record(row)) for row in rows]:
+                sent.get()
+
+    def send_in_a_transaction(self, rows, commit=True):
+        with self.producer(transactional_id=self.name) as producer:
+            producer.initTransactions()
+            producer.beginTransaction()
+            for sent in [producer.send(self.record(row)) for row in rows]:
+                sent.get()
+            producer.commitTransaction() if commit else producer.abortTransaction()
+
+    def drop_before(self, offset):
+        """As retention would."""
+        with self._admin() as admin:
+            before = java("org.apache.kafka.clients.admin.RecordsToDelete").beforeOffset(offset)
+            admin.deleteRecords({java("org.apache.kafka.common.TopicPartition")(self.name, 0): before}).all().get()
+
+    def rows(self):
+        """Those that are committed."""
+        deserializer, rows = java(f"{_TEXT}Deserializer"), []
+        settings = self._settings | {"isolation.level": "read_committed", "fetch.max.wait.ms": "50"}
+        with closing(java("org.apache.kafka.clients.consumer.KafkaConsumer")(settings, deserializer(), deserializer())) as consumer:
+            partition = java("org.apache.kafka.common.TopicPartition")
+            partitions = java("java.util.ArrayList")([partition(self.name, each.partition()) for each in consumer.partitionsFor(self.name)])
+            consumer.assign(partitions)
+            consumer.seekToBeginning(partitions)
+            ends = consumer.endOffsets(partitions)
+            while any(consumer.position(each) < ends[each] for each in partitions):
+                rows += [tuple(json.loads(record.value()).values()) for record in consumer.poll(java("java.time.Duration").ofMillis(50))]
+        return sorted(rows)
+
+    def _admin(self):
+        return java("org.apache.kafka.clients.admin.Admin").create(self._settings)
+
+
+def paimon_table(team, name):
+    """One of `files.db`."""
+    load(JarCache.of_user().classpath(["hadoop", "paimon"]))
+    folder = java("org.apache.paimon.fs.Path")(f"file:{team.home}/files/{team.database}_files.db/{name}")
+    return java("org.apache.paimon.table.FileStoreTableFactory").create(java("org.apache.paimon.fs.local.LocalFileIO").create(), folder)
+
+
+def paimon_rows(team, name):
+    """Of a table whose columns are integers and text."""
+    table, rows = paimon_table(team, name), []
+    builder, field_getter = table.newReadBuilder(), java("org.apache.paimon.data.InternalRow").createFieldGetter
+    getters = [field_getter(kind, index) for index, kind in enumerate(table.rowType().getFieldTypes())]
+    with builder.newRead().createReader(builder.newScan().plan()).toCloseableIterator() as found:
+        while found.hasNext():
+            row = found.next()
+            values = (getter.getFieldOrNull(row) for getter in getters)
+            rows.append(tuple(None if value is None else int(value) if isinstance(value, int) else str(value) for value in values))
+    return sorted(rows, key=str)
