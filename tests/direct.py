@@ -16,13 +16,17 @@ class Topic:
         self.name, self._settings = team.database + name, {"bootstrap.servers": team.services["kafka"]}
         with self._admin() as admin:
             if self.name not in admin.listTopics().names().get():
-                topic = java("org.apache.kafka.clients.admin.NewTopic")(self.name, partitions, java("java.lang.Short")(1).shortValue())
+                topic = java("org.apache.kafka.clients.admin.NewTopic")(
+                    self.name, partitions, java("java.lang.Short")(1).shortValue()
+                )
                 admin.createTopics([topic]).all().get()
 
     def producer(self, **settings):
         serializer = java(f"{_TEXT}Serializer")
         given = {key.replace("_", "."): value for key, value in settings.items()}
-        return closing(java("org.apache.kafka.clients.producer.KafkaProducer")(self._settings | given, serializer(), serializer()))
+        return closing(
+            java("org.apache.kafka.clients.producer.KafkaProducer")(self._settings | given, serializer(), serializer())
+        )
 
     def record(self, row):
         return java("org.apache.kafka.clients.producer.ProducerRecord")(self.name, json.dumps(row), json.dumps(row))
@@ -50,14 +54,21 @@ class Topic:
         """Those that are committed."""
         deserializer, rows = java(f"{_TEXT}Deserializer"), []
         settings = self._settings | {"isolation.level": "read_committed", "fetch.max.wait.ms": "50"}
-        with closing(java("org.apache.kafka.clients.consumer.KafkaConsumer")(settings, deserializer(), deserializer())) as consumer:
+        with closing(
+            java("org.apache.kafka.clients.consumer.KafkaConsumer")(settings, deserializer(), deserializer())
+        ) as consumer:
             partition = java("org.apache.kafka.common.TopicPartition")
-            partitions = java("java.util.ArrayList")([partition(self.name, each.partition()) for each in consumer.partitionsFor(self.name)])
+            partitions = java("java.util.ArrayList")(
+                [partition(self.name, each.partition()) for each in consumer.partitionsFor(self.name)]
+            )
             consumer.assign(partitions)
             consumer.seekToBeginning(partitions)
             ends = consumer.endOffsets(partitions)
             while any(consumer.position(each) < ends[each] for each in partitions):
-                rows += [tuple(json.loads(record.value()).values()) for record in consumer.poll(java("java.time.Duration").ofMillis(50))]
+                rows += [
+                    tuple(json.loads(record.value()).values())
+                    for record in consumer.poll(java("java.time.Duration").ofMillis(50))
+                ]
         return sorted(rows)
 
     def _admin(self):
@@ -68,7 +79,9 @@ def paimon_table(team, name):
     """One of `files.db`."""
     load(JarCache.of_user().classpath(["hadoop", "paimon"]))
     folder = java("org.apache.paimon.fs.Path")(f"file:{team.home}/files/{team.database}_files.db/{name}")
-    return java("org.apache.paimon.table.FileStoreTableFactory").create(java("org.apache.paimon.fs.local.LocalFileIO").create(), folder)
+    return java("org.apache.paimon.table.FileStoreTableFactory").create(
+        java("org.apache.paimon.fs.local.LocalFileIO").create(), folder
+    )
 
 
 def paimon_rows(team, name):
@@ -80,5 +93,9 @@ def paimon_rows(team, name):
         while found.hasNext():
             row = found.next()
             values = (getter.getFieldOrNull(row) for getter in getters)
-            rows.append(tuple(None if value is None else int(value) if isinstance(value, int) else str(value) for value in values))
+            rows.append(
+                tuple(
+                    None if value is None else int(value) if isinstance(value, int) else str(value) for value in values
+                )
+            )
     return sorted(rows, key=str)

@@ -97,7 +97,7 @@ def test_killing_every_process_mid_stream_loses_and_repeats_no_row(examples):
                 INSERT INTO fleet.trips.rides (driver_id, fare) SELECT 4, CAST(n AS DECIMAL(8, 2)) FROM numbers;
             """
         }
-    ).apply()
+    ).apply("--allow", "mixed-history:feed")
 
     def flowing():
         assert 0 < examples.rows("SELECT COUNT(*) FROM governed.club.members WHERE member_id = 'fed'")[0][0] < 900

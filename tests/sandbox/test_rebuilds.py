@@ -1,9 +1,8 @@
 """`--rebuild`, beyond the cases of test_upgrades.py."""
 
 import pytest
-from support import SCRIPTS, eventually, kafka
-
-from onceql.flink.jvm import java
+from direct import Topic, paimon_rows, paimon_table
+from support import SCRIPTS, Folder, eventually, kafka, on_mysql
 
 COUNTS = "INSERT INTO files.db.counts SELECT k, COUNT(*) FROM events WHERE k IS NOT NULL GROUP BY k"
 REKEYED = COUNTS.replace("FROM events", "FROM (SELECT k + 10 AS k FROM events)")
@@ -30,7 +29,7 @@ def test_a_job_that_streams_from_a_rebuilt_table_is_rebuilt_too(project):
     project.expect_rows("SELECT * FROM files.db.copied", [(0, 2)])
     project.write({"count.sql": REKEYED})
     assert [each["verdict"] for each in project.apply("--rebuild", "count")["jobs"]] == ["rebuild"] * 2
-    project.expect_rows("SELECT * FROM files.db.copied", [(10, 2)])
+    assert rows_when_swapped_in(project, "copied") == [(10, 2)]
     assert sorted(each["table"].rpartition(".")[2] for each in project.json("trash", "list")) == ["copied", "counts"]
 
 
@@ -44,13 +43,7 @@ def test_outside_readers_and_lost_history_need_consent(project, teams):
     other = teams(like=project).with_catalogs("files")
     try:
         other.write({"tables.sql": (project.root / "tables.sql").read_bytes(), "watch.sql": reader}).apply()
-        with java("org.apache.kafka.clients.admin.Admin").create(
-            {"bootstrap.servers": project.services["kafka"]}
-        ) as admin:
-            first = java("org.apache.kafka.clients.admin.RecordsToDelete").beforeOffset(1)
-            admin.deleteRecords(
-                {java("org.apache.kafka.common.TopicPartition")(project.database, 0): first}
-            ).all().get()
+        Topic(project).drop_before(1)
         project.write({"count.sql": REKEYED})
 
         def named():
@@ -112,3 +105,87 @@ def test_a_job_that_moves_to_another_topic_reads_only_that(shared):
     send("parcels-new", 240002)
     eventually(lambda: printed(240002))
     assert times_printed(240001) == 0
+
+
+def test_several_rebuilds_are_rolled_back(project):
+    project.write({"count.sql": COUNTS}).apply()
+    project.expect_paimon("counts", [(0, 2)])
+    first = project.json("snapshot", "list")[0]["id"]
+    for shift in (10, 20):
+        project.write({"count.sql": REKEYED.replace("10", str(shift))}).apply("--rebuild", "count")
+        assert paimon_rows(project, "counts") == [(shift, 2)]
+    Topic(project).send([{"k": 0}])
+    project.json("rollback", first, "--yes")
+    project.expect_paimon("counts", [(0, 3)])
+
+
+def test_a_quiet_topic_that_ends_in_a_transactions_marker_is_caught_up_with(project):
+    project.edit("tables.sql", "'format'", "'properties.isolation.level' = 'read_committed', 'format'")
+    project.write({"count.sql": COUNTS}).apply()
+    topic = Topic(project)
+    topic.send_in_a_transaction([{"k": 0}] * 3)
+    topic.send_in_a_transaction([{"k": 0}] * 40, commit=False)
+    project.write({"count.sql": REKEYED}).apply("--rebuild", "count")
+    assert rows_when_swapped_in(project, "counts") == [(10, 5)]
+
+
+def rows_when_swapped_in(project, table):
+    """As onceql tagged it before the job went on."""
+    [tag] = paimon_table(project, table).tagManager().allTagNames()
+    return project.rows(f"SELECT * FROM files.db.{table} /*+ OPTIONS('scan.tag-name' = '{tag}') */")
+
+
+def test_a_cdc_snapshot_is_read_to_its_end_before_the_swap(project, mysql):
+    name, (host, port) = project.database, mysql.split(":")
+    rows = ", ".join(f"({number})" for number in range(3000))
+    on_mysql(
+        mysql,
+        f"CREATE DATABASE {name}",
+        f"CREATE TABLE {name}.t (k INT PRIMARY KEY)",
+        f"INSERT INTO {name}.t VALUES {rows}",
+    )
+    sql = f"""
+        CREATE TABLE changes (k INT PRIMARY KEY NOT ENFORCED) WITH ('connector' = 'mysql-cdc', 'hostname' = '{host}', 'port' = '{port}',
+          'username' = 'onceql', 'password' = '${{PW}}', 'database-name' = '{name}', 'table-name' = 't', 'server-time-zone' = 'UTC',
+          'server-id' = '7001', 'scan.incremental.snapshot.chunk.size' = '50');
+        INSERT INTO files.db.counts SELECT 0, COUNT(*) FROM changes;
+    """
+    project.write({".env": "PW=onceql", "count.sql": sql}).apply()
+    project.apply("--rebuild", "count")
+    assert rows_when_swapped_in(project, "counts") == [(0, 3000)]
+    on_mysql(mysql, f"DELETE FROM {name}.t WHERE k = 0")
+    project.expect_paimon("counts", [(0, 2999)])
+
+
+@pytest.mark.parametrize("monitoring", ["", ", 'source.monitor-interval' = '1 s'"], ids=["once", "for ever"])
+def test_files_are_read_before_the_swap(project, monitoring):
+    Folder(project.home / "in").write({f"{number}.csv": "0\n" * 100 for number in range(30)})
+    table = f"CREATE TABLE lines (k INT) WITH ('connector' = 'filesystem', 'path' = '${{HOME}}/in', 'format' = 'csv'{monitoring});"
+    project.write({"lines.sql": table, "count.sql": COUNTS.replace("events", "lines")}).apply()
+    project.write({"count.sql": REKEYED.replace("events", "lines")}).apply("--rebuild", "count")
+    assert (rows_when_swapped_in if monitoring else paimon_rows)(project, "counts") == [(10, 3000)]
+    project.assert_nothing_to_do()
+
+
+def test_with_no_way_to_kafka_the_shadow_comes_as_far_as_the_old_job(project):
+    project.set("preflight = false").write({"count.sql": COUNTS}).apply()
+    project.expect_paimon("counts", [(0, 2)])
+    assert "Kafka can't be looked at" in project.write({"count.sql": REKEYED}).refused("apply", "--rebuild", "count")
+    project.apply("--rebuild", "count", "--allow", "data-loss")
+    assert rows_when_swapped_in(project, "counts") == [(10, 2)]
+
+
+def test_a_rebuild_that_was_killed_is_finished_or_taken_back(project):
+    project.write({"count.sql": COUNTS}).apply()
+    project.expect_paimon("counts", [(0, 2)])
+    project.write({"count.sql": REKEYED}).killed_on("Replaying", "apply", "--yes", "--rebuild", "count")
+    project.apply()
+    assert paimon_rows(project, "counts") == [(10, 2)]
+    assert len(project.json("trash", "list")) == 1
+
+    project.write({"count.sql": COUNTS})
+    assert project.killed_at(25, "apply", "--yes", "--rebuild", "count")  # between the swap and the snapshot
+    assert paimon_rows(project, "counts") == [(0, 2)]
+    project.write({"count.sql": REKEYED}).apply()
+    Topic(project).send([{"k": 0}])
+    project.expect_paimon("counts", [(10, 3)])

@@ -128,7 +128,9 @@ def test_an_interrupted_rebuild_is_finished_by_a_plain_apply(team, sandbox):
         team.expect_rows("SELECT id FROM hive.db.outh", [(n,) for n in range(count)])
 
     topic = Topic(team, "src")
-    check_out(team, "rebuild-interrupted").edit("t.sql", "w INT)", "w INT) WITH ('continuous.discovery-interval' = '1 s')")
+    check_out(team, "rebuild-interrupted").edit(
+        "t.sql", "w INT)", "w INT) WITH ('continuous.discovery-interval' = '1 s')"
+    )
     team.apply()
     flows(3)
     for count, step in ((6, "Changing " + team.real("files.db.tot")), (9, "Submitting b…")):
@@ -166,7 +168,9 @@ def running(shop):
 def test_a_rebuild_names_another_writer_whose_rows_would_go(shop):
     batch = "SET 'execution.runtime-mode' = 'batch'; INSERT INTO files.db.totals VALUES (0, 7)"
     running(shop.write({"opening.sql": batch})).run("run", "opening")
-    assert "totals holds rows from the batch job opening, which would go" in shop.refused("apply", "--rebuild", "totals")
+    assert "totals holds rows from the batch job opening, which would go" in shop.refused(
+        "apply", "--rebuild", "totals"
+    )
     shop.apply("--rebuild", "totals", *LOSS)
     assert paimon_rows(shop, "totals") == [(1, 1)]
     shop.json("rollback", "--yes")
@@ -194,8 +198,12 @@ def test_a_rebuild_says_that_a_lookup_gives_todays_values(shop):
     rates = "CREATE TABLE files.db.rates (k INT PRIMARY KEY NOT ENFORCED, rate INT) WITH ('bucket' = '1')"
     join = "orders o LEFT JOIN files.db.rates FOR SYSTEM_TIME AS OF o.now_ r ON r.k = o.k"
     converted = f"INSERT INTO files.db.totals SELECT o.k, SUM(amount * COALESCE(rate, 1)) FROM {join} GROUP BY o.k"
-    running(shop.write({"rates.sql": rates, "totals.sql": converted})).run("sql", "INSERT INTO files.db.rates VALUES (1, 5)")
-    assert shop.real("older rows get today's values from files.db.rates") in shop.run("plan", "--rebuild", "totals").stdout
+    running(shop.write({"rates.sql": rates, "totals.sql": converted})).run(
+        "sql", "INSERT INTO files.db.rates VALUES (1, 5)"
+    )
+    assert (
+        shop.real("older rows get today's values from files.db.rates") in shop.run("plan", "--rebuild", "totals").stdout
+    )
 
 
 def test_a_second_clone_is_refused(shop, tmp_path):

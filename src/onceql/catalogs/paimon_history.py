@@ -73,7 +73,7 @@ class PaimonHistory:
         """Later snapshots and tags are deleted. It can be done again if it is cut short."""
         with flink_errors():
             if snapshot:
-                self._table.rollbackTo(java("java.lang.Long")(snapshot).longValue())
+                self._table.rollbackTo(snapshot)
                 return
             # Paimon goes back no further than to a snapshot.
             for name in (name for names in self._tags().values() for name in names):

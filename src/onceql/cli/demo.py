@@ -15,10 +15,11 @@ from onceql.cli.starter import write_starter
 from onceql.cli.terminal import text
 from onceql.model.findings import OnceqlError, error
 from onceql.model.plan import Plan
-from onceql.model.rows import Result
+from onceql.model.rows import Result, Row
 from onceql.workspace import Consent, Workspace
 
 _CUSTOMERS = ("bakery", "cafe", "florist", "grocer")
+_COLUMNS = ("customer", "spent", "orders")
 _BATCH = 20
 _REORDERED = """INSERT INTO lake.dws.customer_totals
 SELECT customer, spent, orders FROM (
@@ -58,7 +59,8 @@ class _Demo:
         self._apply()
 
         self._tell(f"{_BATCH} orders go into Kafka, and their totals come out of Paimon.")
-        self._order_and_verify()
+        self._order()
+        self._verify()
 
         self._tell("The orders table gains a column while the job runs.")
         with (self.workspace.root / "tables/orders.sql").open("a") as file:
@@ -83,52 +85,68 @@ class _Demo:
         else:
             raise error("demo", "An edit that can't keep its state was applied.", "please report this.")
 
-        self._tell(f"{_BATCH} more orders, and the totals go on from where they were.")
-        return self._order_and_verify()
+        self._tell("A bad deploy: it takes the amounts for cents. Someone consents to mixed-history.")
+        self._rewrite_job(_REORDERED.replace("SUM(amount)", "SUM(amount * 100)"))
+        self._apply("mixed-history")
+
+        self._tell(f"{_BATCH} more orders, and the totals are far too high.")
+        self._order()
+        self._show(self._totals(later_orders_count=100))
+
+        self._tell("`onceql rollback --with-state` takes the job and its table back, and replays those orders.")
+        self.workspace.rollback(consent=Consent(review=self._show_plan), with_state=True)
+        return self._verify()
 
     def _rewrite_job(self, sql: str) -> None:
         (self.workspace.root / "jobs/customer_totals.sql").write_text(sql)
         self._print_file("jobs/customer_totals.sql")
 
-    def _apply(self) -> None:
-        def show(plan: Plan) -> list[str]:
-            self.invocation.say(render.plan(plan))
-            return []
+    def _apply(self, *allow: str) -> None:
+        self.workspace.apply(Consent(allow, self._show_plan))
 
-        self.workspace.apply(Consent(review=show))
+    def _show_plan(self, plan: Plan) -> list[str]:
+        self.invocation.say(render.plan(plan))
+        return []
 
-    def _order_and_verify(self) -> list[dict[str, Any]]:
+    def _order(self) -> None:
         first = len(self.orders)
         self.orders += [(random.choice(_CUSTOMERS), Decimal(random.randrange(100, 9999)) / 100) for _ in range(_BATCH)]
         values = ", ".join(f"({i}, '{who}', {amount:.2f})" for i, (who, amount) in enumerate(self.orders) if i >= first)
+        self.workspace.query(f"INSERT INTO hive.ods.orders (order_id, customer, amount) VALUES {values}")
+
+    def _verify(self) -> list[dict[str, Any]]:
+        self._show(rows := self._totals())
+        self.invocation.say([text(("✓ ", "green"), "They equal the sums of the orders that were sent.")])
+        return Result(_COLUMNS, iter(rows)).as_dicts()
+
+    def _totals(self, later_orders_count: int = 1) -> list[Row]:
+        """Paimon's, once they are what they should be if each order after the first batch counts so many times."""
+        amounts = [
+            (who, amount * (later_orders_count if i >= _BATCH else 1)) for i, (who, amount) in enumerate(self.orders)
+        ]
         expected = [
-            (customer, f"{sum(amounts):.2f}", len(amounts))
+            (customer, f"{sum(own):.2f}", len(own))
             for customer in _CUSTOMERS
-            if (amounts := [amount for who, amount in self.orders if who == customer])
+            if (own := [amount for who, amount in amounts if who == customer])
         ]
         with self.workspace.console() as console:
 
-            def totals() -> Result:
+            def read() -> list[Row]:
                 [result] = console.execute("SELECT * FROM lake.dws.customer_totals ORDER BY customer")
-                return result
+                return list(result.rows)
 
-            list(console.execute(f"INSERT INTO hive.ods.orders (order_id, customer, amount) VALUES {values}"))
-            rows = Retrying(
+            rows: list[Row] | None = Retrying(
                 retry=retry_if_result(lambda rows: [row.values for row in rows] != expected),
                 stop=stop_after_delay(120),
                 wait=wait_fixed(0.5),
                 retry_error_callback=lambda _: None,
-            )(lambda: list(totals().rows))
+            )(read)
         if rows is None:
             raise error("demo", f"Paimon never showed the expected totals, {expected}.", "please report this.")
-        columns = ("customer", "spent", "orders")
-        self.invocation.say(
-            [
-                *render.result(Result(columns, iter(rows))),
-                text(("✓ ", "green"), "They equal the sums of the orders that were sent."),
-            ]
-        )
-        return Result(columns, iter(rows)).as_dicts()
+        return rows
+
+    def _show(self, totals: list[Row]) -> None:
+        self.invocation.say(render.result(Result(_COLUMNS, iter(totals))))
 
     def _tell(self, sentence: str) -> None:
         self.invocation.say([text(), text((sentence, "bold cyan"))])

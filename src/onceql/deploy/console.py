@@ -145,7 +145,10 @@ class Console:
         with self._noting_writes(group):
             result = results.run(session, operations)
         if first.writes:
-            list(result.rows)
+            try:
+                list(result.rows)
+            finally:
+                self._note_writes(group)  # again, since a rewind must know when the rows arrived
             for name in dict.fromkeys(sink.name for sink in sinks):
                 self._environment.progress.done(f"Wrote to {name}")
             return _NOTHING
@@ -161,16 +164,26 @@ class Console:
     @contextmanager
     def _noting_writes(self, group: list[ScriptStep]) -> Iterator[None]:
         """First, so that no row is written unrecorded. If the block starts no job, it is taken back."""
-        store, writes = self._environment.store, [write for _, write in self._writes_by(group)]
-        before = {write.sink: write for write in store.writes() if write.writer == self._writer} if writes else {}
-        if writes:
-            store.add_to_ledger(writes=[write.after(before.get(write.sink)) for write in writes])
+        store = self._environment.store
+        before = self._note_writes(group)
         try:
             yield
         except OnceqlError:
-            for write in writes:
-                store.add_to_ledger(writes=[before[write.sink]]) if write.sink in before else store.remove_write(write)
+            for write, earlier in before.items():
+                if earlier:
+                    store.add_to_ledger(writes=[earlier])
+                else:
+                    store.remove_write(write)
             raise
+
+    def _note_writes(self, group: list[ScriptStep]) -> dict[Write, Write | None]:
+        """Returns each with what the ledger had in its place."""
+        if not (writes := [write for _, write in self._writes_by(group)]):
+            return {}
+        store = self._environment.store
+        noted = {write.sink: write for write in store.writes() if write.writer == self._writer}
+        store.add_to_ledger(writes=[write.after(noted.get(write.sink)) for write in writes])
+        return {write: noted.get(write.sink) for write in writes}
 
     def _writes_by(self, group: list[ScriptStep]) -> list[tuple[Table, Write]]:
         return list(writes_by(self._writer, [*self._setup, *group], self._applied.definitions, datetime.now(UTC)))

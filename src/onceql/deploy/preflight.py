@@ -92,6 +92,10 @@ def _about_table(use: TableUse) -> Iterator[Finding]:
 def _about_slots(environment: Environment, plan: Plan, cluster: Cluster, jobs: list[Job]) -> Iterator[Finding]:
     if (free := cluster.free_slots()) is None:
         return
+    shadows = (each for each in environment.store.deployments().values() if each.draft and each.stage != "removed")
+    free += sum(
+        cluster.slots_of(each.flink_id) for each in shadows if (status := cluster.job(each.flink_id)) and status.active
+    )
     leaving = [each.state for each in plan.jobs if each.state and each.verdict != "unchanged"]
     leaving += plan.undoing.stops if plan.undoing else ()
     ours = {state.deployment.flink_id: state.deployment for state in leaving if state.phase == "running"}

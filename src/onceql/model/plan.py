@@ -8,6 +8,7 @@ from typing import Literal, Self, TypeAlias, get_args
 from onceql.model.findings import Finding
 from onceql.model.jobs import Deployment, Job, Start
 from onceql.model.ledger import Entry, Rebuilding, Rewind, Write
+from onceql.model.names import Name
 from onceql.model.objects import Definition, Definitions, Key, Table
 from onceql.model.snapshot import Goal, JournalEntry, Revision, TrashedTable
 
@@ -45,6 +46,11 @@ class World:
     owner: str | None = None  # our mark; None before the first apply
     trash: tuple[TrashedTable, ...] = ()
     jobs: Mapping[str, "JobState"] = field(default_factory=dict)
+
+    def names_by_id(self) -> dict[str, Name]:
+        """Where each table is now, in the trash or out of it."""
+        names = {each.table.id: each.kept_as for each in self.trash if each.kept_as}
+        return names | {table.id: table.name for table in self.baseline.definitions.tables}
 
 
 @dataclass(frozen=True)

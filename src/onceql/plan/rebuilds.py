@@ -63,6 +63,7 @@ class Rebuilds:
         return dict(self.taken_up.tables) if self.taken_up and self.is_proven else {}
 
     def _replaceable(self) -> set[Name]:
+        """The project's own, also those whose id is new by now: in a saved plan, or since the old table was purged."""
         baseline = self._world.baseline
         known = {
             table.id: table for table in (*(each.table for each in self._world.trash), *baseline.definitions.tables)
@@ -70,8 +71,9 @@ class Rebuilds:
         return {
             table.name
             for table in self.definitions.tables
-            if table.id in known and table.id not in self._spared and not table.generic
-            if key_for(known[table.id]) not in baseline.borrowed
+            if table.id not in self._spared and not table.generic
+            if (was := known.get(table.id) or baseline.definitions.by_key.get(key_for(table)))
+            if key_for(was) not in baseline.borrowed
         }
 
     def _has_a_past(self, job: Job, replaceable: Collection[Name]) -> bool:

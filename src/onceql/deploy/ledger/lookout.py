@@ -30,8 +30,7 @@ class LiveLookout(Lookout):
     def __init__(self, environment: Environment, connection: Connection, world: World) -> None:
         super().__init__(read_ledger(environment))
         self._environment, self._connection, self._world = environment, connection, world
-        self._names = {each.table.id: each.kept_as for each in world.trash if each.kept_as}
-        self._names |= {table.id: table.name for table in world.baseline.definitions.tables}
+        self._names = world.names_by_id()
         self._answers: dict[tuple[str, str], Any] = {}
         self._silent: set[tuple[str | None, ...]] = set()  # servers, so that each costs one time-out
 

@@ -9,13 +9,14 @@ from onceql.deploy.environment import Environment
 from onceql.flink import hbase, jdbc, mysql, topics
 from onceql.model.ledger import Ledger, Write
 from onceql.model.objects import Table
+from onceql.plan.ledger.flows import KEEP_NO_ROWS
 
 _BATCH_OUTSIDE = "a batch job outside the project"
 
 
 def generic_has_rows(environment: Environment, connection: Connection, declared: Table) -> bool | None:
     """None for one that we can't look at."""
-    if declared.connector in ("blackhole", "print"):
+    if declared.connector in KEEP_NO_ROWS:
         return False
     if declared.connector == "filesystem":
         errands = environment.errands()

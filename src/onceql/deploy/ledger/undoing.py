@@ -22,13 +22,12 @@ def undo(environment: Environment, plan: Plan, connection: Connection) -> None:
         ]
         # In one step: from here on, no plan may go on from a state that is ahead of its table.
         store.add_to_ledger(undoing.entries, rewinds=plan.rewinds, deployments=deployments)
-    tables = {table.id: table for table in plan.world.baseline.definitions.tables}
+    names = plan.world.names_by_id()
     for rewind in plan.rewinds:
-        name = tables[rewind.sink].name
-        if history := connection[name].history(name):
+        if (name := names.get(rewind.sink)) and (history := connection[name].history(name)):
             with environment.progress.step(f"Rewinding {name}"):
                 history.rewind(rewind.snapshot)
+            environment.progress.done(f"Rewound {name}")
         for write in (write for write in store.writes() if write.sink == rewind.sink and write.first > rewind.since):
             store.remove_write(write)
         store.remove_rewind(rewind)
-        environment.progress.done(f"Rewound {name}")

@@ -7,6 +7,7 @@ from onceql.model.ledger import Flow
 from onceql.model.objects import Definitions, Table
 from onceql.plan.state.expressions import digest
 
+KEEP_NO_ROWS = ("blackhole", "print")
 _WHERE_ROWS_ARE = (
     *("topic", "topic-pattern", "properties.bootstrap.servers", "path"),
     *("url", "hostname", "port", "database-name", "table-name", "zookeeper.quorum"),

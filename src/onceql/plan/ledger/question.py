@@ -8,7 +8,7 @@ from onceql.model.jobs import Job
 from onceql.model.ledger import Flow, FlowHistory, Rewind, Write
 from onceql.model.objects import Table
 from onceql.model.plan import Change, JobChange, Plan, Risk
-from onceql.plan.ledger.flows import flows_of, table_of
+from onceql.plan.ledger.flows import KEEP_NO_ROWS, flows_of, ledger_key, table_of
 from onceql.plan.ledger.lookout import Lookout
 from onceql.plan.ledger.origins import successors_of
 from onceql.plan.ledger.sources import renamed_fields, skipped_rows
@@ -29,9 +29,13 @@ class _Question:
             lookout.ledger,
         )
         self._going_on = {flow for change in plan.jobs for flow in change.continues.values()}
-        self._running = {
+        self._current = {
             flow.id for state in plan.world.jobs.values() for flow in self._ledger.flows_of(state.deployment)
         }
+        running = (state for state in plan.world.jobs.values() if state.phase == "running")
+        self._stopping = {
+            flow.id for state in running for flow in self._ledger.flows_of(state.deployment)
+        } - self._going_on
         self._outgoing = _outgoing_tables(plan)
         self._swapped: set[str] = set()
         self.news: list[Write] = []
@@ -78,7 +82,7 @@ class _Question:
 
     def _already_held(self, change: JobChange, flow: Flow, table: Table) -> Iterator[str]:
         """For a flow that starts with no state."""
-        if (has_rows := self._lookout.has_rows(table)) is False:
+        if self._is_empty(table):
             return
         others = [history for history in self._ledger.flows_into(flow.sink) if self._has_written(history, table)]
         # Rows that a flow beside it takes from other sources are none that this one could repeat.
@@ -89,7 +93,11 @@ class _Question:
         elif others:
             return
         else:
-            holds = "holds rows of unknown history" if has_rows else "can't be looked at, and may hold rows"
+            holds = (
+                "holds rows of unknown history"
+                if self._lookout.has_rows(table)
+                else "can't be looked at, and may hold rows"
+            )
             now = datetime.now(UTC)
             self.news.append(Write(flow.sink, f"whatever wrote to it before the job {change.name}", now, now))
         wanted = {job.name for job in self._plan.goal.jobs}
@@ -99,9 +107,9 @@ class _Question:
 
     def _written_meanwhile(self, change: JobChange, flow: Flow, table: Table) -> Iterator[str]:
         """For a flow that goes on from a position. Others may have filled in for it since it stopped."""
-        [history] = (each for each in self._ledger.flows_into(flow.sink) if each.flow.id == change.continues[flow.node])
+        [history] = (each for each in self._ledger.flows_by(change.name) if each.flow.id == change.continues[flow.node])
         writers = []
-        if history.flow.id not in self._running:
+        if history.flow.id not in self._current:
             writers += [
                 "a later version of the job" if other.job == change.name else f"the job {other.job}"
                 for other in successors_of(history, self._ledger)
@@ -118,13 +126,20 @@ class _Question:
                 )
             ]
         rewound = any(rewind.sink == flow.sink for rewind in self._plan.rewinds)
-        if writers and not rewound and self._lookout.has_rows(table) is not False:
+        if writers and not rewound and not self._is_empty(table):
             holds = f"has got rows from {_listed(writers)} since the job stopped"
             yield f"{table.name} {holds}. The job goes on from there, so {_outcome(table)}"
 
+    def _is_empty(self, table: Table) -> bool:
+        """And stays so: a flow that this plan stops may write its first rows as it does."""
+        if self._lookout.has_rows(table) is not False:
+            return False
+        flows = {history.flow.id for history in self._ledger.flows_into(ledger_key(table))}
+        return table.connector in KEEP_NO_ROWS or flows.isdisjoint(self._stopping)
+
     def _has_written(self, history: FlowHistory, table: Table) -> bool:
         """A Hive or Paimon table gets nothing before a first checkpoint."""
-        if table.generic or history.flow.id in self._running:
+        if table.generic or history.flow.id in self._current:
             return True
         deployments = [stint.deployment for stint in history.stints]
         return any(not each.is_unproven for each in deployments) or any(map(self._lookout.kept_state, deployments))
@@ -133,7 +148,7 @@ class _Question:
 
     def _left_behind(self, outgoing: Table, incoming: Table) -> Iterator[str]:
         """The rows of a table that the one which takes its place won't get."""
-        if self._lookout.has_rows(outgoing) is False:
+        if self._is_empty(outgoing):
             return
         flows = [history for history in self._ledger.flows_into(outgoing.id) if self._has_written(history, outgoing)]
         writers = [f"the job {each.job}" for each in flows if not self._is_written_anew(each, incoming)]
@@ -145,7 +160,7 @@ class _Question:
     def _is_written_anew(self, history: FlowHistory, incoming: Table) -> bool:
         replaced = {table.id for table in self._outgoing.values()}
         return any(
-            history.flow.id in self._running or set(history.flow.sources) <= {*flow.sources, *replaced}
+            history.flow.id in self._current or set(history.flow.sources) <= {*flow.sources, *replaced}
             for job in self._plan.goal.jobs
             if job.name == history.job
             for flow in flows_of(job, self._definitions)

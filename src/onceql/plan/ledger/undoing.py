@@ -8,6 +8,7 @@ from onceql.model.jobs import Deployment, Job
 from onceql.model.ledger import Entry, Flow, Rewind
 from onceql.model.objects import Definitions, Table, key_for
 from onceql.model.plan import JobChange, JobState, Risk, Undoing, World
+from onceql.plan.ledger.flows import KEEP_NO_ROWS
 from onceql.plan.ledger.lookout import Lookout
 from onceql.plan.state.verdict import judge
 
@@ -41,12 +42,13 @@ class Undo:
 
     @property
     def followers(self) -> set[str]:
-        """The jobs that stream from a table which another's rewind takes back."""
+        """The jobs that read a table which another's rewind takes back. A lookup too follows its snapshots."""
         return {
             job.name
             for rewind in self.rewinds
             for job in self._wanted.values()
-            if job.name != rewind.job and self._tables[rewind.sink].name in {use.table.name for use in job.sources}
+            if job.name != rewind.job
+            and self._tables[rewind.sink].name in {use.table.name for use in job.uses if not use.writes}
         }
 
     def states(self) -> dict[str, JobState]:
@@ -137,7 +139,7 @@ class Undo:
             if not table.generic and sink.partition("/")[0] not in self._tables:
                 continue  # it goes to the trash as it is
             if obstacle := self._obstacle(table, entry, flow):
-                if self._lookout.has_rows(table) is not False:
+                if table.connector not in KEEP_NO_ROWS:
                     for name in dict.fromkeys(entry.job for entry, _ in writers):
                         again = ", and gets the replayed ones too" if name in self._wanted else ""
                         why = f"{table.name} can't be rewound, since {obstacle}; it keeps the rows since{again}"
