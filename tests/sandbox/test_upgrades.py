@@ -117,21 +117,48 @@ def feed(project, orders, users, accounts):
     )
 
 
-def batch_answer(project, case, edited, closed_windows=""):
-    sink = f"files.db.`{case.id}`"
-    columns = [
-        (each["name"], each["type"].removesuffix(" NOT NULL")) for each in project.json("sql", f"DESCRIBE {sink}")
-    ]
-    casts, names = (
-        ", ".join(f"CAST(`{n}` AS {t}) AS `{n}`" for n, t in columns),
-        ", ".join(f"`{n}`" for n, _ in columns),
-    )
-    where = f"WHERE w < TIMESTAMP '2031-01-01 {closed_windows}'" if columns[0][0] == "w" else ""
-    return project.rows(f"USE `{case.id}`; SELECT {casts} FROM ({case.query(edited)}) AS q({names}) {where}")
+def columns_of(project, case):
+    described = project.json("sql", f"DESCRIBE files.db.`{case.id}`")
+    return {f"`{each['name']}`": each["type"].removesuffix(" NOT NULL") for each in described}
+
+
+def as_in_sink(query, columns, open_window):
+    """With the sink's names and types, and without the windows that the watermark has yet to close."""
+    casts = ", ".join(f"CAST({name} AS {kind}) AS {name}" for name, kind in columns.items())
+    where = f"WHERE w < TIMESTAMP '2031-01-01 {open_window}'" if "`w`" in columns else ""
+    return f"SELECT {casts} FROM ({query}) AS q({', '.join(columns)}) {where}"
+
+
+def batch_answer(project, case):
+    query = as_in_sink(case.query(edited=True), columns_of(project, case), open_window="00:30:00")
+    return project.rows(f"USE `{case.id}`; {query}")
 
 
 def sink_of(case):
     return f"SELECT * FROM files.db.`{case.id}`"
+
+
+def wait_until_caught_up(project, cases):
+    """Until every old job has worked through the first feed. An edit any sooner might find no state to carry."""
+    columns = {case.id: columns_of(project, case) for case in cases}
+
+    def rows_by_job(queries):
+        """In one query, as starting one takes longer than running it."""
+        union = " UNION ALL ".join(
+            f"SELECT CAST('{job}' AS STRING), CAST(ROW({', '.join(columns[job])}) AS STRING) FROM ({query})"
+            for job, query in queries.items()
+        )
+        rows = project.rows(f"USE `{cases[0].id}`; {union}")  # before the edits, all cases have the same tables
+        return {job: [row for owner, row in rows if owner == job] for job in queries}
+
+    def assert_caught_up():
+        # Orders in an open window, or ones that change no result, don't show in a sink.
+        assert {job["name"]: job["lag"] for job in project.json("status")["jobs"]} == dict.fromkeys(columns, 0)
+        assert rows_by_job({case.id: sink_of(case) for case in cases}) == expected
+
+    expected = rows_by_job({case.id: as_in_sink(case.before, columns[case.id], "00:01:00") for case in cases})
+    assert [job for job, rows in expected.items() if not rows] == []
+    eventually(assert_caught_up)
 
 
 def judged_to_carry(numbers, folder):
@@ -160,8 +187,7 @@ def upgraded(request, teams, tmp_path_factory):
     feed(project, *FEEDS[0])
     try:
         project.write({f"{case.id}.sql": case.file(False, "files.db", topics) for case in cases}).apply()
-        for case in cases:
-            eventually(lambda case=case: assert_caught_up(project, case))
+        wait_until_caught_up(project, cases)
         running = {job["name"]: job["id"] for job in project.json("status")["jobs"]}
         project.write({f"{case.id}.sql": case.file(True, "files.db", topics) for case in cases})
         if request.param == "rebuild":
@@ -180,20 +206,12 @@ def upgraded(request, teams, tmp_path_factory):
         project.cancel_jobs()
 
 
-def assert_caught_up(project, case):
-    """A `forward` edit's values depend on which rows came before it."""
-    if case.verdict == "forward":
-        assert project.rows(sink_of(case)) == batch_answer(project, case, edited=False)
-
-
 def test_every_sink_ends_with_the_right_rows(upgraded, subtests):
     project, cases = upgraded
     for case in cases:
         with subtests.test(case.name):
-            expected = (
-                FORWARD[case.name] if case.verdict == "forward" else batch_answer(project, case, True, "00:30:00")
-            )
-            assert expected or case.name.startswith("generated")
+            expected = FORWARD[case.name] if case.verdict == "forward" else batch_answer(project, case)
+            assert expected
             project.expect_rows(sink_of(case), expected, seconds=30)
     project.assert_nothing_to_do()
     assert {job["name"] for job in project.json("status")["jobs"] if job["mixed_history"]} == {
