@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-fast lint bench
+.PHONY: install demo test test-all test-fast lint bench
 
 install: .venv/installed
 
@@ -14,6 +14,10 @@ demo: install
 
 test: install $(if $(and $(shell command -v mysqld),$(shell command -v actionlint)),,.tools/bin/mysqld)
 	PATH="$$PATH:$(CURDIR)/.tools/bin" $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+# With the long matrices, which take hours.
+test-all:
+	ONCEQL_GENERATED_BATCHES=30 ONCEQL_SEQUENCES=25 ONCEQL_REWRITTEN_KEYS=1000000 $(MAKE) test
 
 # These start no server.
 test-fast: install

@@ -166,7 +166,7 @@ def test_every_kind_of_sink_is_looked_at(project, sandbox, mysql):
     jobs = {f"{sink}.sql": f"INSERT INTO {sink} SELECT {values[sink]} FROM events" for sink in sinks}
     assert [job["hazards"] for job in project.write(jobs).json("plan")["jobs"]] == [[]] * len(sinks)
 
-    inserts = "".join(f"INSERT INTO {sink} SELECT {values[sink]} FROM (VALUES 1) AS one(i);" for sink in sinks)
+    inserts = "".join(f"INSERT INTO {sink} SELECT {values[sink]} FROM (VALUES 1) AS v(i);" for sink in sinks)
     project.run("sql", f"BEGIN STATEMENT SET; {inserts} END")
     refusal = project.refused("apply")
     assert refusal.count("holds rows from `onceql sql`") == len(sinks)
