@@ -29,7 +29,7 @@ SOURCES = {  # each with the option that skips rows, if one does
     "binlog": ("", CDC, "'scan.startup.mode' = 'earliest-offset',", "scan.startup.mode"),
     "whole": ("lake.db.", PAIMON, "", None),
     "changes": ("lake.db.", PAIMON, "'scan.mode' = 'latest',", "scan.mode"),
-    "since": ("lake.db.", PAIMON, "'scan.timestamp-millis' = '5',", "scan.timestamp-millis"),
+    "since": ("lake.db.", PAIMON, "'scan.timestamp-millis' = '5',", "scan.mode"),
     "by_setting": ("lake.db.", PAIMON, "", "scan.snapshot-id"),
     "parts": ("c.`default`.", HIVE_TABLE, "", None),
     "later_parts": (

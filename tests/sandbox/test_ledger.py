@@ -169,7 +169,7 @@ def test_every_kind_of_sink_is_looked_at(project, sandbox, mysql):
     inserts = "".join(f"INSERT INTO {sink} SELECT {values[sink]} FROM (VALUES 1) AS v(i);" for sink in sinks)
     project.run("sql", f"BEGIN STATEMENT SET; {inserts} END")
     refusal = project.refused("apply")
-    assert refusal.count("holds rows from `onceql sql`") == len(sinks)
+    assert refusal.count(" sql`. The job starts from nothing") == len(sinks)
     shutil.rmtree(project.root / ".onceql")
     assert [job["hazards"] for job in project.json("plan")["jobs"]] == [["mixed-history"]] * len(sinks)
 
@@ -229,3 +229,15 @@ def test_a_rebuild_names_a_writer_that_only_the_tables_commits_show(project):
         assert "log holds rows from a batch job outside the project" in project.refused("apply", "--rebuild", "job")
 
     eventually(named)
+
+
+def test_a_resume_does_not_repeat_a_backfill_of_its_outage(project):
+    send(project, 1)
+    project.write({"job.sql": COPY}).apply()
+    project.run("sql", COPY.replace(";", " WHERE i < 0"))
+    project.json("job", "savepoint", "job")  # so that its latest checkpoint is younger than that
+    project.cluster.cancel(project.job("job")["id"])
+    assert project.json("plan")["jobs"][0]["hazards"] == ["drift"]
+    send(project, 2)
+    project.run("sql", COPY.replace(";", " WHERE i > 1"))
+    assert "log has got rows from `onceql sql` since the job stopped" in project.refused("apply", "--allow", "drift")

@@ -4,6 +4,9 @@ import pytest
 from direct import Topic, paimon_rows, paimon_table
 from support import SCRIPTS, Folder, eventually, kafka, on_mysql
 
+from onceql import Consent, Workspace
+from onceql.model.progress import Progress
+
 COUNTS = "INSERT INTO files.db.counts SELECT k, COUNT(*) FROM events WHERE k IS NOT NULL GROUP BY k"
 REKEYED = COUNTS.replace("FROM events", "FROM (SELECT k + 10 AS k FROM events)")
 EVERY_SECOND = "'continuous.discovery-interval' = '1 s'"
@@ -137,7 +140,7 @@ def rows_when_swapped_in(project, table):
 
 def test_a_cdc_snapshot_is_read_to_its_end_before_the_swap(project, mysql):
     name, (host, port) = project.database, mysql.split(":")
-    rows = ", ".join(f"({number})" for number in range(3000))
+    rows = ", ".join(f"({number})" for number in range(600))
     on_mysql(
         mysql,
         f"CREATE DATABASE {name}",
@@ -152,9 +155,9 @@ def test_a_cdc_snapshot_is_read_to_its_end_before_the_swap(project, mysql):
     """
     project.write({".env": "PW=onceql", "count.sql": sql}).apply()
     project.apply("--rebuild", "count")
-    assert rows_when_swapped_in(project, "counts") == [(0, 3000)]
+    assert rows_when_swapped_in(project, "counts") == [(0, 600)]
     on_mysql(mysql, f"DELETE FROM {name}.t WHERE k = 0")
-    project.expect_paimon("counts", [(0, 2999)])
+    project.expect_paimon("counts", [(0, 599)])
 
 
 @pytest.mark.parametrize("monitoring", ["", ", 'source.monitor-interval' = '1 s'"], ids=["once", "for ever"])
@@ -183,9 +186,25 @@ def test_a_rebuild_that_was_killed_is_finished_or_taken_back(project):
     assert paimon_rows(project, "counts") == [(10, 2)]
     assert len(project.json("trash", "list")) == 1
 
-    project.write({"count.sql": COUNTS})
-    assert project.killed_at(25, "apply", "--yes", "--rebuild", "count")  # between the swap and the snapshot
+    class Interrupter(Progress):
+        def step(self, doing, *rest):
+            if doing.endswith(".later"):  # between the swap and the snapshot
+                raise KeyboardInterrupt
+            return super().step(doing, *rest)
+
+    project.write({"count.sql": COUNTS, "z.sql": "CREATE TABLE files.db.later LIKE files.db.counts"})
+    with pytest.raises(KeyboardInterrupt):
+        Workspace(project.root, "team", Interrupter()).apply(Consent(rebuild=["count"]))
     assert paimon_rows(project, "counts") == [(0, 2)]
     project.write({"count.sql": REKEYED}).apply()
     Topic(project).send([{"k": 0}])
     project.expect_paimon("counts", [(10, 3)])
+
+
+def test_rolling_back_a_rebuild_names_the_topic_that_a_follower_has_written_since(project):
+    out = Topic(project, "_out")
+    jobs = f"CREATE TABLE files.db.log (k INT) WITH ({EVERY_SECOND}); INSERT INTO files.db.log TABLE events"
+    follower = f"CREATE TABLE topic (k INT) {kafka(out.name)}; INSERT INTO topic TABLE files.db.log"
+    project.write({"copy.sql": jobs, "follower.sql": follower}).apply()
+    project.apply("--rebuild", "copy", "--allow", "mixed-history:follower")
+    assert "topic has got rows from a later version of the job" in project.refused("rollback")

@@ -67,6 +67,8 @@ def test_a_part_that_is_applied_leaves_the_rest_stale(main):
     main.commit({"other.sql": f"CREATE TABLE other (i INT) {BLACKHOLE}"})
     main.apply("--only", "other")
     assert is_drift(main)
+    main.git("switch", "hotfix")
+    assert main.changes() == [("drop", "other", "drift")]
 
 
 def test_an_edit_that_was_applied_and_never_committed(main, tmp_path):
@@ -76,3 +78,7 @@ def test_an_edit_that_was_applied_and_never_committed(main, tmp_path):
     assert "had not committed" in cloned(main, tmp_path / "ci").refused("apply")
     main.git("restore", ".")
     assert not is_drift(main)
+
+    edited(main, "e INT", "e BIGINT")
+    edited(main, "e BIGINT", "e DOUBLE")
+    assert not is_drift(cloned(main, tmp_path / "later"))

@@ -33,18 +33,21 @@ def deploy_badly(project):
 
 
 def test_an_append_table_is_rewound_past_its_expired_snapshots(project):
-    project.write({"tables.sql": project.tables.replace("{kept}", "1")}).apply()
+    project.write({"tables.sql": project.tables.replace("{kept}", "2")}).apply()
     send(project, 1, [1])
     deploy_badly(project)
     send(project, 2, [1, 200])
     send(project, 3, [1, 200, 300])
+    send(project, 4, [1, 200, 300, 400])
 
     def expired():
-        assert not paimon_table(project, "log").snapshotManager().snapshotExists(1)
+        table = paimon_table(project, "log")
+        [tagged] = table.tagManager().taggedSnapshots()
+        assert table.snapshotManager().earliestSnapshotId() > tagged.id() + 1
 
     eventually(expired)
     project.json(*UNDO, "--yes")
-    send(project, 4, [1, 2, 3, 4])
+    send(project, 5, [1, 2, 3, 4, 5])
 
 
 def test_a_job_that_streams_from_a_rewound_table_follows(project):
@@ -97,12 +100,19 @@ def test_a_table_that_another_job_writes_too_is_not_rewound(project):
 
 
 def test_a_job_that_the_bad_deploy_added_leaves_no_rows_and_no_position(project):
+    """Nor does its consumer group's keep it from the rows that it had read."""
+    from_its_group = "'properties.group.id' = 'undone', 'properties.auto.offset.reset' = 'earliest'"
+    project.edit("tables.sql", "'scan.startup.mode' = 'earliest-offset'", from_its_group)
     project.write({"copy.sql": ""}).apply()
+    [without] = project.json("snapshot", "list")
     project.write({"copy.sql": COPY}).apply()
     send(project, 1, [1])
-    project.json(*UNDO, "--yes")
+    project.write({"copy.sql": ""}).apply()
+    project.run("sql", "INSERT INTO files.db.log VALUES (7)")
+    assert "rows from `onceql sql` since" in project.refused(*UNDO, without["id"])
+    project.json(*UNDO, without["id"], "--yes", "--allow", "data-loss")
     assert paimon_rows(project, "log") == []
-    assert project.apply()["jobs"][0]["verdict"] == "new"
+    assert project.write({"copy.sql": COPY}).apply()["jobs"][0]["verdict"] == "new"
     send(project, 2, [1, 2])
 
 
@@ -116,3 +126,13 @@ def test_kill_9_between_the_records_and_the_rewind(project):
         assert project.killed_at(moment, "rollback", good["id"], "--with-state", "--yes")
         project.write({"copy.sql": COPY}).json("rollback", good["id"], "--with-state", "--yes")
         project.expect_paimon("log", [(each,) for each in range(1, number + 1)])
+
+
+def test_rows_that_cannot_be_replayed_are_not_deleted_unasked(project):
+    project.apply()
+    deploy_badly(project)
+    send(project, 1, [100])
+    project.events.drop_before(1)
+    assert "Kafka has dropped records" in project.refused(*UNDO)
+    assert "can't be looked at" in project.set("preflight = false").refused(*UNDO)
+    assert paimon_rows(project, "log") == [(100,)]

@@ -72,13 +72,20 @@ class PaimonHistory:
     def rewind(self, snapshot: int) -> None:
         """Later snapshots and tags are deleted. It can be done again if it is cut short."""
         with flink_errors():
-            if snapshot:
-                self._table.rollbackTo(snapshot)
+            table, snapshots = self._table, self._snapshots
+            if not snapshot:  # Paimon goes back no further than to a snapshot
+                for name in (name for names in self._tags().values() for name in names):
+                    table.deleteTag(name)
+                table.fileIO().delete(snapshots.snapshotDirectory(), True)
                 return
-            # Paimon goes back no further than to a snapshot.
-            for name in (name for names in self._tags().values() for name in names):
-                self._table.deleteTag(name)
-            self._table.fileIO().delete(self._snapshots.snapshotDirectory(), True)
+            # Left to itself, Paimon would delete every snapshot before it puts an expired one back from its tag.
+            helper = java("org.apache.paimon.table.RollbackHelper")(
+                snapshots, table.changelogManager(), table.tagManager(), table.fileIO()
+            )
+            for tagged in (each for each in table.tagManager().taggedSnapshots() if each.id() == snapshot):
+                helper.createSnapshotFileIfNeeded(tagged)
+            snapshots.deleteLatestHint()  # after an earlier try, it would hide the snapshots that are left
+            table.rollbackTo(snapshot)
 
     def _tags(self) -> dict[int, list[str]]:
         with flink_errors():

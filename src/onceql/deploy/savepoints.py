@@ -24,6 +24,10 @@ def prune_savepoints(environment: Environment, job: str) -> None:
             environment.store.save_deployment(replace(upgrade, pruned=True))
 
 
+def pruned_savepoints(ledger: Ledger, job: str) -> set[str]:
+    return {path for _, paths in _outlived(ledger, job) for path in paths}
+
+
 def savepoints_of(environment: Environment, job: str) -> list[Savepoint]:
     """Newest first. Those of a deployment that was undone are left out: its sinks are no longer as it left them."""
     ledger = read_ledger(environment)
@@ -31,7 +35,7 @@ def savepoints_of(environment: Environment, job: str) -> list[Savepoint]:
     if not history:
         fix = did_you_mean(job, (entry.job for entry in ledger.entries.values())) or "see `onceql status`."
         raise error("unknown-job", f"No job `{job}` has been applied.", fix)
-    gone, found = {path for _, paths in _outlived(ledger, job) for path in paths}, dict[str, Savepoint]()
+    gone, found = pruned_savepoints(ledger, job), dict[str, Savepoint]()
     for deployment, successor in zip(history, [*history[1:], None], strict=True):
         causes = dict.fromkeys(deployment.savepoints, "job savepoint")
         if deployment.stopped_at:

@@ -4,62 +4,58 @@ A commit that is not in the checkout's history may still be there as a squash or
 hardly any history. So it goes by what each such commit changed, and whether the files have that change.
 """
 
-import getpass
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
 from difflib import SequenceMatcher
+from functools import cached_property
 from itertools import pairwise
-from pathlib import Path
 
+from onceql.deploy.checkout import Checkout
 from onceql.deploy.environment import Environment
-from onceql.deploy.revisions import git
 from onceql.flink.ddl import create_sql
 from onceql.flink.scripts import job_sql
-from onceql.model.plan import Plan, Risk
+from onceql.model.plan import Change, JobChange, Plan, Risk
 from onceql.model.snapshot import Goal, Revision, Snapshot
-from onceql.plan.state.expressions import digest
 from onceql.project.lexer import lex
 
-_ANCESTORS_NOTED = 50
-_BLOB_LENGTH = 12
-_SQL = ":(glob,icase)**/*.sql"
+_SNAPSHOTS_SEARCHED = 50
+
+
+@dataclass(frozen=True)
+class _Deployed:
+    goal: Goal
+    lacked_as: str | None = None  # what to call it, if the checkout lacks it
+
+    @cached_property
+    def texts(self) -> dict[str, str]:
+        texts = {f"{definition.kind} {definition.name}": create_sql(definition) for definition in self.goal.definitions}
+        return texts | {f"job {job.name}": job_sql(job) for job in self.goal.jobs}
 
 
 def with_what_the_checkout_lacks(environment: Environment, plan: Plan) -> Plan:
     """As `drift`. One's own sandbox follows one from branch to branch."""
-    if (environment.target.redirects and not environment.shares_store) or not (
-        checkout := _Checkout.at(environment.root)
-    ):
+    if environment.target.redirects and not environment.shares_store:
         return plan
-    lacking, common = _snapshots_since_common(environment, checkout)
-    if not lacking or checkout.has_had(lacking[0], common):
+    if not (checkout := Checkout.at(environment.root)):
+        return plan
+    recent, wanted = list(_back_to_a_common_snapshot(environment, checkout)), _Deployed(plan.goal)
+    if not any(deployed.lacked_as for deployed in recent):
         return replace(plan, revision=checkout.revision)
-    texts = [_texts_of(goal) for goal in (*lacking, common or Goal())]
-    wanted = _texts_of(plan.goal)
 
-    def risks(name: str) -> Iterator[Risk]:
-        if not _has_change(wanted.get(name), texts[-1].get(name), texts[0].get(name)):
-            changed_by = (
-                each
-                for each, (now, was) in zip(lacking, pairwise(texts), strict=True)
-                if now.get(name) != was.get(name)
-            )
-            yield "drift", f"this checkout lacks {_described(next(changed_by))}, which is deployed; this would undo it"
+    def judged(change: Change) -> Change:
+        return change.with_risks(
+            _risks(f"{change.definition.kind} {(change.live or change.definition).name}", wanted, recent)
+        )
 
-    changes = (
-        change.with_risks(risks(f"{change.definition.kind} {(change.live or change.definition).name}"))
-        for change in plan.changes
-    )
-    jobs = (
-        job
-        if job.verdict == "unchanged" and job.state and job.state.phase != "stopped"
-        else job.with_risks(risks(f"job {job.name}"))
-        for job in plan.jobs
-    )
-    # After a part of it, the rest of the checkout is as stale as before.
+    def judged_job(change: JobChange) -> JobChange:
+        waits = change.state is not None and change.state.phase == "stopped"  # and so calls any edit unchanged
+        return change.with_risks(
+            _risks(f"job {change.name}", wanted, recent) if change.verdict != "unchanged" or waits else ()
+        )
+
+    revision = replace(checkout.revision, partial=plan.only is not None)
     return replace(
-        plan, changes=tuple(changes), jobs=tuple(jobs), revision=checkout.revision if plan.only is None else None
+        plan, changes=tuple(map(judged, plan.changes)), jobs=tuple(map(judged_job, plan.jobs)), revision=revision
     )
 
 
@@ -70,85 +66,37 @@ def revision_of_snapshot(snapshot: Snapshot) -> Revision | None:
     return Revision(snapshot.commit.removesuffix("-dirty"), snapshot.author)
 
 
-@dataclass(frozen=True)
-class _Checkout:
-    root: Path
-    revision: Revision
-    name: str
-    history: frozenset[str]
-    cut_at: frozenset[str]  # in a shallow clone, the commits whose own ancestors it doesn't know
-
-    @classmethod
-    def at(cls, root: Path) -> "_Checkout | None":
-        if not (head := git(root, "log", "-1", "--format=%H%n%cI%n%an")):
-            return None
-        commit, time, author = f"{head}\n".split("\n")[:3]
-        history = (git(root, "rev-list", "HEAD") or "").split()
-        oldest = (
-            git(root, "cat-file", "commit", each) or ""
-            for each in (git(root, "rev-list", "--max-parents=0", "HEAD") or "").split()
-        )
-        cut_at = [
-            line.split()[1]
-            for text in oldest
-            for line in text.partition("\n\n")[0].splitlines()
-            if line.startswith("parent ")
-        ]
-        name = digest(getpass.getuser(), str(root))
-        blobs = (line.split()[1] for line in (git(root, "ls-files", "--stage", "--", _SQL) or "").splitlines())
-        revision = Revision(
-            commit,
-            author,
-            datetime.fromisoformat(time),
-            tuple([*history[1:], *cut_at][:_ANCESTORS_NOTED]),
-            tuple(sorted({blob[:_BLOB_LENGTH] for blob in blobs})),
-            edited_in=name if git(root, "status", "--porcelain", "--", _SQL) else None,
-        )
-        return cls(root, revision, name, frozenset((*history, *cut_at)), frozenset(cut_at))
-
-    def descends_from(self, deployed: Revision, deployed_before: Revision | None) -> bool:
-        if deployed.edited_in not in (None, self.name):
-            return False
-        if deployed.commit in self.history:
-            return True
-        # It may lie beyond where a shallow clone ends, unless that end is known to be older.
-        older = {*deployed.ancestors, *([deployed_before.commit] if deployed_before else ())}
-        if self.cut_at <= older or self.revision.commit in older:
-            return False
-        return deployed.time is None or self.revision.time is None or deployed.time <= self.revision.time
-
-    def has_had(self, deployed: Snapshot, common: Snapshot | None) -> bool:
-        """Whether its history has each file just as it was deployed. It may then have changed them again."""
-        revision, base = deployed.revision, common and common.revision
-        if not revision or revision.edited_in:
-            return False
-        since = [f"^{base.commit}"] if base and git(self.root, "cat-file", "-t", base.commit) else []
-        log = git(self.root, "log", "--raw", "--no-abbrev", "--format=", "HEAD", *since, "--", _SQL) or ""
-        seen = {line.split()[3][:_BLOB_LENGTH] for line in log.splitlines() if line.startswith(":")}
-        new = set(revision.blobs) - set(base.blobs if base else ())
-        return bool(new) and new <= seen
-
-
-def _snapshots_since_common(environment: Environment, checkout: _Checkout) -> tuple[list[Snapshot], Snapshot | None]:
-    """Those from commits that the checkout doesn't descend from, newest first; and the one before them."""
-    store, lacking = environment.store, list[Snapshot]()
+def _back_to_a_common_snapshot(environment: Environment, checkout: Checkout) -> Iterator[_Deployed]:
+    """Newest first. The checkout has all of the last, which is empty if there is no other."""
+    store = environment.store
     ids = store.snapshot_ids()
     for index, snapshot in enumerate(map(store.snapshot, ids)):
         revision = revision_of_snapshot(snapshot)
-        if revision is None or (revision.commit in checkout.history and checkout.descends_from(revision, None)):
-            return lacking, snapshot
-        earlier = (revision_of_snapshot(store.snapshot(each)) for each in ids[index + 1 :])
-        if checkout.descends_from(
-            revision, next((each for each in earlier if each and each.commit != revision.commit), None)
+        if (
+            revision is None
+            or index == _SNAPSHOTS_SEARCHED
+            or (checkout.descends_from(revision) and not revision.partial)
         ):
-            return lacking, snapshot
-        lacking.append(snapshot)
-    return lacking, None
+            yield _Deployed(snapshot)
+            return
+        earlier = (revision_of_snapshot(store.snapshot(each)) for each in ids[index + 1 :])
+        before = next((each for each in earlier if each != revision), None)
+        descends = checkout.descends_from(revision) or checkout.may_descend_from(revision, before)
+        yield _Deployed(
+            snapshot, None if descends or checkout.has_had(revision, before) else _described(snapshot, revision)
+        )
+        if descends and not revision.partial:
+            return
+    yield _Deployed(Goal())
 
 
-def _texts_of(goal: Goal) -> dict[str, str]:
-    texts = {f"{definition.kind} {definition.name}": create_sql(definition) for definition in goal.definitions}
-    return texts | {f"job {job.name}": job_sql(job) for job in goal.jobs}
+def _risks(name: str, wanted: _Deployed, recent: list[_Deployed]) -> Iterator[Risk]:
+    """If the checkout lacks the snapshot that last changed an object, and doesn't have that change in another way."""
+    changed = (index for index, (now, was) in enumerate(pairwise(recent)) if now.texts.get(name) != was.texts.get(name))
+    if (last := next(changed, None)) is not None and recent[last].lacked_as:
+        base = next(deployed for deployed in recent[last:] if not deployed.lacked_as)
+        if not _has_change(wanted.texts.get(name), base.texts.get(name), recent[last].texts.get(name)):
+            yield "drift", f"this checkout lacks {recent[last].lacked_as}, which is deployed; this would undo it"
 
 
 def _has_change(wanted: str | None, before: str | None, deployed: str | None) -> bool:
@@ -168,9 +116,7 @@ def _edits(old: str, new: str) -> Iterator[tuple[int, int, tuple[str, ...]]]:
             yield start, end, tuple(after[new_start:new_end])
 
 
-def _described(snapshot: Snapshot) -> str:
-    revision = revision_of_snapshot(snapshot)
-    assert revision
+def _described(snapshot: Snapshot, revision: Revision) -> str:
     if revision.edited_in:
         return f"what {snapshot.author} applied on top of commit {revision.commit[:10]} and had not committed"
     return f"commit {revision.commit[:10]} by {revision.author}"

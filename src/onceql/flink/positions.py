@@ -5,13 +5,14 @@ import json
 import re
 import struct
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from onceql.flink.errors import flink_errors
 from onceql.flink.jvm import java
 from onceql.flink.rewriting import operator_id
-from onceql.model.jobs import Operator
+from onceql.model.jobs import Json, Operator
 
 # Flink puts a version and a length before each split, and another version before those of an enumerator.
 _SPLIT_HEADER, _ENUMERATOR_HEADER = struct.Struct(">ii"), struct.Struct(">iii")
@@ -59,13 +60,13 @@ class SourceState:
             snapshots = [pending.currentSnapshotId(), *(split.split().snapshotId() for split in splits)]
         return min((int(snapshot) for snapshot in snapshots if snapshot is not None), default=None)
 
-    def binlog_file(self) -> str | None:
+    def binlog_offset(self) -> Json | None:
         """None until it has read its snapshot of the tables."""
         for split in self._bare_splits():
             if struct.unpack_from(">i", split)[0] == _BINLOG_SPLIT:
                 _, rest = _text_from(_text_from(split[4:])[1])  # past its id and its key's type
                 length = struct.unpack_from(">?i", rest)[1]
-                return str(json.loads(rest[5 : 5 + length]).get("file", ""))
+                return dict(json.loads(rest[5 : 5 + length]))
         return None
 
     def has_files_left(self) -> bool:
@@ -78,10 +79,11 @@ class SourceState:
 
 
 class SourceStates:
-    def __init__(self, lines: Iterable[str]) -> None:
+    def __init__(self, lines: Sequence[str]) -> None:
         """From the answers of `ReadSources`."""
+        self.time = datetime.fromtimestamp(int(lines[0]) / 1000, UTC)
         self._parts: dict[tuple[str, str], list[bytes]] = defaultdict(list)
-        for operator, kind, state in (line.split(" ") for line in lines):
+        for operator, kind, state in (line.split(" ") for line in lines[1:]):
             self._parts[operator, kind].append(base64.b64decode(state))
 
     def of(self, node: int, operators: Iterable[Operator]) -> SourceState:

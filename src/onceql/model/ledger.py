@@ -111,6 +111,10 @@ class FlowHistory:
     def stopped(self) -> datetime | None:
         return self.stints[-1].deployment.stop_time
 
+    @property
+    def got_going(self) -> bool:
+        return any(not stint.deployment.is_unproven for stint in self.stints)
+
     def began_after(self, other: "FlowHistory") -> bool:
         """Whether it first started later than the other last did."""
         return self.stints[0].order > other.stints[-1].order

@@ -29,10 +29,11 @@ class Revision:
 
     commit: str
     author: str
-    time: datetime | None = None  # of the commit
+    time: datetime | None = None  # of the commit, or of the apply if the files were edited
     ancestors: tuple[str, ...] = ()  # the nearest
     blobs: tuple[str, ...] = ()  # the start of each SQL file's hash
     edited_in: str | None = None  # stands for the checkout, if that had SQL which was not committed
+    partial: bool = False  # only a part of it was applied, and it lacked some of what was deployed
 
 
 @dataclass(frozen=True, kw_only=True)

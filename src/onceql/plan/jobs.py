@@ -8,6 +8,7 @@ from onceql.model.findings import error
 from onceql.model.jobs import Job
 from onceql.model.objects import Definitions
 from onceql.model.plan import Foreign, JobChange, JobState, Origin, Risk
+from onceql.plan.ledger.flows import flows_of
 from onceql.plan.ledger.lookout import Lookout
 from onceql.plan.ledger.origins import origins_after_replay, origins_of
 from onceql.plan.state.judgement import Judgement
@@ -24,8 +25,10 @@ class JobChanges:
         """It goes on from wherever its INSERTs last stopped."""
         origins = origins_of(job, self._definitions, state, self._lookout)
         if state is None and not any(origin.state for origin in origins):
-            return JobChange(job.name, "new", job, None, origins=origins)
-        return _with_drift(self._going_on(job, state, origins))
+            change = JobChange(job.name, "new", job, None, origins=origins)
+        else:
+            change = _with_drift(self._going_on(job, state, origins))
+        return replace(change, starts_at="earliest") if self._starts_over(job, origins) else change
 
     def rebuilt(self, job: Job, state: JobState | None) -> JobChange:
         origins = origins_after_replay(job, self._definitions, self._lookout)
@@ -66,6 +69,17 @@ class JobChanges:
         if state.phase != "finished" and is_stateful(state.planned, state.definitions):
             change = change.with_risks([("data-loss", "its state misses the rows that its sources drop meanwhile")])
         return _with_drift(change)
+
+    def _starts_over(self, job: Job, origins: tuple[Origin, ...]) -> bool:
+        """In a table that has lost what it once wrote. Its consumer group, or the topic's end, is past those rows."""
+        ledger, nodes = self._lookout.ledger, [node for origin in origins if not origin.state for node in origin.sinks]
+        if not nodes:
+            return False
+        sinks = {flow.table: flow.sink for flow in flows_of(job.part(nodes), self._definitions)}
+        return any(each.undone for each in ledger.deployments if each.job == job.name) or any(
+            sinks.get(history.flow.table, history.flow.sink) != history.flow.sink and history.got_going
+            for history in ledger.flows_by(job.name)
+        )
 
     def _going_on(self, job: Job, state: JobState | None, origins: tuple[Origin, ...]) -> JobChange:
         judgement, continues = self._judged(job, state, origins)

@@ -39,6 +39,10 @@ def make_plan(
     wanted = replace(wanted, definitions=definitions)
     catalogs = CatalogDiff(wanted, world)
     jobs = tuple(_job_changes(wanted, world, lookout, request, rebuilds.jobs))
+    rewinds = (*lookout.ledger.rewinds, *(undo.rewinds if undo else ()))
+    # A job that is long gone may still have rows to take back.
+    gone = {*(rewind.job for rewind in rewinds), *(undo.jobs if undo else ())} - {change.name for change in jobs}
+    jobs += tuple(JobChange(name, "removed", None, None) for name in sorted(gone))
     secrets = tuple(name for name in sorted(secrets) if f"${{{name}}}" in repr((definitions, wanted.jobs)))
     plan = Plan(
         Goal(definitions, wanted.jobs, secrets),
@@ -56,7 +60,7 @@ def make_plan(
         rebuilding=rebuilds.taken_up,
         is_proven=rebuilds.is_proven,
         undoing=undoing,
-        rewinds=(*lookout.ledger.rewinds, *(undo.rewinds if undo else ())),
+        rewinds=rewinds,
     )
     # A job that is being undone is down until all rebuilds are done, so those don't wait for a shadow.
     return asked(

@@ -44,7 +44,9 @@ class BinlogStart:
     files: set[str]
 
     def gaps(self, position: SourceState) -> Iterator[Gap]:
-        if (needed := position.binlog_file()) and needed not in self.files:
+        offset = position.binlog_offset() or {}
+        # With GTIDs it finds its place under any name, as after a failover, and fails by itself if that is purged.
+        if (needed := offset.get("file")) and needed not in self.files and not offset.get("gtids"):
             yield Gap(
                 "fatal", f"MySQL has purged {needed}, with changes to {self.table}, and to skip them is data-loss"
             )

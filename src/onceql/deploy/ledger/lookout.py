@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Any, TypeVar
 
 from onceql.catalogs.connection import Connection
@@ -11,7 +12,9 @@ from onceql.deploy.inspection import kept_state
 from onceql.deploy.ledger.gaps import BinlogStart, KafkaStart, PaimonStart, SourceStart
 from onceql.deploy.ledger.records import read_ledger
 from onceql.deploy.ledger.sinks import generic_has_rows, outside_writes
+from onceql.deploy.savepoints import pruned_savepoints
 from onceql.flink import mysql, topics
+from onceql.flink.positions import SourceStates
 from onceql.model.findings import OnceqlError
 from onceql.model.jobs import Deployment, as_it_runs
 from onceql.model.ledger import Write
@@ -63,18 +66,25 @@ class LiveLookout(Lookout):
         if not starts and state.checkpoint != state.deployment.stopped_at:
             return gaps  # it has just been found, and there is nothing to compare it with
         errands, checkpoint = self._environment.errands(job.name), state.checkpoint or ""
+        gone = Gap("fatal", f"its savepoint {checkpoint} is gone")
         if not errands.can_run:
+            if checkpoint in pruned_savepoints(self.ledger, state.deployment.job):
+                return [gone]
             unread = (
                 f"{start.table} has dropped rows, and no slot is free to see whether the job had read them"
                 for start in starts.values()
             )
             return [*gaps, *(Gap("unseen", why) for why in unread)]
-        if (positions := self._once("positions", checkpoint, lambda: errands.sources_in(checkpoint))) is None:
-            return [Gap("fatal", f"its savepoint {checkpoint} is gone")]
+        if (positions := self._positions(state)) is None:
+            return [gone]
         for node, start in starts.items():
             if not (position := positions.of(node, state.deployment.operators)).finished:
                 gaps += start.gaps(position)
         return gaps
+
+    def time_of(self, state: JobState) -> datetime | None:
+        positions = self._positions(state) if self._environment.errands(state.planned.name).can_run else None
+        return positions.time if positions else None
 
     def kept_state(self, deployment: Deployment) -> JobState | None:
         return self._once("state", deployment.flink_id, lambda: kept_state(self._environment, deployment))
@@ -145,6 +155,10 @@ class LiveLookout(Lookout):
         options = self._connection.usable(source).options
         with mysql.connected(f"{options['hostname']}:{options.get('port', 3306)}", options) as server:
             return BinlogStart(source.name, mysql.binlog_files(server))
+
+    def _positions(self, state: JobState) -> SourceStates | None:
+        errands, checkpoint = self._environment.errands(state.planned.name), state.checkpoint or ""
+        return self._once("positions", checkpoint, lambda: errands.sources_in(checkpoint))
 
     def _asking(self, table: Table, question: Callable[[], T]) -> T | None:
         """None if its server doesn't answer. The pre-flight says why."""

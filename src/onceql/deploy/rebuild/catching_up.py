@@ -124,7 +124,7 @@ class _Replay:
             latest = history.latest() if history else 0
             return lambda state: latest and max(latest + 1 - (state.paimon_snapshot() or 1), 0)
         if table.connector == "mysql-cdc":  # its snapshot is of a moment since the replay began
-            return lambda state: int(state.binlog_file() is None)
+            return lambda state: int(state.binlog_offset() is None)
         if table.connector in ("filesystem", "hive"):
             # Hive's partitions are first looked for once the interval is over.
             interval = (

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal, Self
 
 from onceql.model.jobs import Deployment
@@ -49,6 +50,10 @@ class Lookout:
     def gaps(self, state: JobState, sinks: Sequence[int]) -> list[Gap]:
         """In the sources of these INSERTs, of a job that isn't running."""
         return []
+
+    def time_of(self, state: JobState) -> datetime | None:
+        """When the checkpoint of a job that isn't running was written."""
+        return None
 
     def kept_state(self, deployment: Deployment) -> JobState | None:
         """Where it stopped. None if it left no state of its own."""

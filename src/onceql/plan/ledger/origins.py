@@ -33,7 +33,9 @@ def origins_of(job: Job, definitions: Definitions, state: JobState | None, looko
     earlier = [history for history in reversed(ledger.flows_by(job.name)) if history.flow.id not in running]
     into_its_sinks = [history for history in earlier if history.flow.sink in {flow.sink for flow in wanted}]
     # A flow that a rebuild has taken the place of comes back only for want of any other, and only as it was.
-    replaced = [history for history in into_its_sinks if successors_of(history, ledger, job.name)]
+    replaced = [
+        history for history in into_its_sinks if any(other.job == job.name for other in successors_of(history, ledger))
+    ]
     removed = _positions((history for history in into_its_sinks if history not in replaced), lookout)
 
     matching = _Matching(job, definitions, wanted)
@@ -72,12 +74,15 @@ def origins_after_replay(job: Job, definitions: Definitions, lookout: Lookout) -
     return matching.origins([], ())
 
 
-def successors_of(history: FlowHistory, ledger: Ledger, job: str | None = None) -> list[FlowHistory]:
-    """The flows into its sink from one of its sources that began after it, and so may have written its next rows."""
+def successors_of(history: FlowHistory, ledger: Ledger) -> list[FlowHistory]:
+    """The flows into its sink that began after it, and may have written its next rows.
+
+    Those of its own job count whatever they read, since a rebuilt source is another table.
+    """
     return [
         other
         for other in ledger.flows_into(history.flow.sink)
-        if other.began_after(history) and other.flow.shares_a_source(history.flow) and job in (None, other.job)
+        if other.began_after(history) and (other.job == history.job or other.flow.shares_a_source(history.flow))
     ]
 
 

@@ -107,26 +107,35 @@ class _Question:
 
     def _written_meanwhile(self, change: JobChange, flow: Flow, table: Table) -> Iterator[str]:
         """For a flow that goes on from a position. Others may have filled in for it since it stopped."""
+        state = next(origin.state for origin in change.origins if flow.node in origin.sinks)
+        if not state or state.phase == "running":
+            return
         [history] = (each for each in self._ledger.flows_by(change.name) if each.flow.id == change.continues[flow.node])
-        writers = []
-        if history.flow.id not in self._current:
-            writers += [
-                "a later version of the job" if other.job == change.name else f"the job {other.job}"
-                for other in successors_of(history, self._ledger)
-                if other.flow.id not in self._going_on and self._has_written(other, table)
-            ]
-        if stopped := history.stopped:
-            writers += [
-                write.writer
-                for write in self._lookout.writes_to(table)
-                if (
-                    write.first > stopped
-                    if write.sources is None
-                    else write.last > stopped and flow.shares_a_source(write)
-                )
-            ]
-        rewound = any(rewind.sink == flow.sink for rewind in self._plan.rewinds)
-        if writers and not rewound and not self._is_empty(table):
+        others = [
+            other
+            for other in successors_of(history, self._ledger)
+            if other.flow.id not in self._going_on and self._has_written(other, table)
+        ]
+        rewound_to = next((rewind.since for rewind in self._plan.rewinds if rewind.sink == flow.sink), None)
+        writes = [
+            write
+            for write in self._lookout.writes_to(table)
+            if (write.sources is None or flow.shares_a_source(write)) and not (rewound_to and write.first > rewound_to)
+        ]
+        if not (others or writes) or self._is_empty(table):
+            return
+        stopped = state.deployment.stop_time or self._lookout.time_of(state)
+        writers = [
+            "a later version of the job" if other.job == change.name else f"the job {other.job}"
+            for other in others
+            if not (stopped and other.stopped and other.stopped < stopped)
+        ]
+        for write in writes:
+            # A job that merely fell over goes on beside an outsider that it ran beside.
+            is_neighbour = write.sources is None and change.resumes and not state.deployment.stopped_at
+            if stopped and (write.first if is_neighbour else write.last) > stopped:
+                writers.append(write.writer)
+        if writers:
             holds = f"has got rows from {_listed(writers)} since the job stopped"
             yield f"{table.name} {holds}. The job goes on from there, so {_outcome(table)}"
 
@@ -141,8 +150,7 @@ class _Question:
         """A Hive or Paimon table gets nothing before a first checkpoint."""
         if table.generic or history.flow.id in self._current:
             return True
-        deployments = [stint.deployment for stint in history.stints]
-        return any(not each.is_unproven for each in deployments) or any(map(self._lookout.kept_state, deployments))
+        return history.got_going or any(self._lookout.kept_state(stint.deployment) for stint in history.stints)
 
     # Would it leave out what a sink held?
 
@@ -158,14 +166,19 @@ class _Question:
             yield f"{outgoing.name} holds {holds}, which would go to the trash with it"
 
     def _is_written_anew(self, history: FlowHistory, incoming: Table) -> bool:
-        replaced = {table.id for table in self._outgoing.values()}
-        return any(
-            history.flow.id in self._current or set(history.flow.sources) <= {*flow.sources, *replaced}
+        """By an INSERT from the same sources, or by an edit of it that reads others."""
+        wanted = [
+            flow
             for job in self._plan.goal.jobs
             if job.name == history.job
             for flow in flows_of(job, self._definitions)
             if flow.sink == incoming.id
-        )
+        ]
+        beside = (each for each in self._ledger.flows_into(history.flow.sink) if each.job == history.job)
+        if history.flow.id in self._current and len(wanted) >= sum(each.flow.id in self._current for each in beside):
+            return True
+        replaced = {table.id for table in self._outgoing.values()}
+        return any(set(history.flow.sources) <= {*flow.sources, *replaced} for flow in wanted)
 
     def _lost_by_a_replay(self, change: JobChange, job: Job) -> Iterator[str]:
         sinks = _listed([str(use.table.name) for use in job.sinks])

@@ -41,6 +41,11 @@ class Undo:
         self.rewinds = tuple(self._rewinds())
 
     @property
+    def jobs(self) -> list[str]:
+        """Those that it has anything to say about."""
+        return [name for name, job in self._jobs.items() if job.notes or job.risks]
+
+    @property
     def followers(self) -> set[str]:
         """The jobs that read a table which another's rewind takes back. A lookup too follows its snapshots."""
         return {
@@ -82,7 +87,7 @@ class Undo:
         if not (job := self._jobs.get(change.name)) or change.is_refused:
             return change
         if job.undone and change.resumes:
-            change = replace(change, verdict="exact", reasons=())
+            change = replace(change, verdict="exact", reasons=(), hazards=(), risks=()).with_risks(change.risks)
         return change.with_notes(job.notes).with_risks(job.risks)
 
     def _job(self, name: str) -> _Job | None:
@@ -96,10 +101,11 @@ class Undo:
             return _Job(history, None)
         if not (state := self._lookout.kept_state(history[first - 1])):
             return _Job([], None, [self._stays(history[first:], "its savepoint from then is gone")])
-        if name in self._wanted and state.phase != "finished":
-            for gap in self._lookout.gaps(state, [use.node for use in state.planned.sinks]):
-                if gap.kind == "fatal":
-                    return _Job([], None, [self._stays(history[first:], gap.why)])
+        runs_again = name in self._wanted and state.phase != "finished"
+        gaps = self._lookout.gaps(state, [use.node for use in state.planned.sinks]) if runs_again else []
+        for gap in (gap for gap in gaps if gap.kind == "fatal"):
+            return _Job([], None, [self._stays(history[first:], gap.why)])
+        risks: list[Risk] = [("data-loss", f"{gap.why}, so they can't be replayed") for gap in gaps]
         current, was = self._world.jobs.get(name), state.deployment
         if was.stage not in ("removed", "finished"):  # it is to run if it runs now
             stopped = current is not None and current.phase == "stopped"
@@ -107,7 +113,7 @@ class Undo:
             state = replace(state, deployment=was, phase="stopped" if stopped else "interrupted")
         when = f" of {was.stop_time:%Y-%m-%d %H:%M} UTC" if was.stop_time else ""
         note = f"back     to its savepoint{when}; the rows since are read again"
-        return _Job(history[first:], state, notes=[note] if name in self._wanted else [])
+        return _Job(history[first:], state, risks, [note] if name in self._wanted else [])
 
     def _is_to_be_undone(self, deployment: Deployment) -> bool:
         if deployment.snapshot not in self._since or not self._got_going(deployment):

@@ -19,8 +19,9 @@ import org.apache.flink.runtime.state.OperatorStateBackend;
 import org.apache.flink.runtime.state.OperatorStateHandle;
 
 /**
- * Answers with what the sources in a savepoint or a checkpoint hold, as their connectors wrote it: a line for each
- * split and enumerator, and for each operator that has finished. There is no answer if the savepoint is gone.
+ * Answers with when a savepoint or a checkpoint was written, and then with what its sources hold, as their connectors
+ * wrote it: a line for each split and enumerator, and for each operator that has finished. There is no answer if the
+ * savepoint is gone.
  */
 public final class ReadSources extends Errand {
     private static final String SPLITS = "SourceReaderState";
@@ -42,7 +43,7 @@ public final class ReadSources extends Errand {
         for (String found : isFolder ? new FindCheckpoint(new String[] {location}).answers() : Arrays.asList(location)) {
             Path metadata = new Path(found, METADATA);
             if (metadata.getFileSystem().exists(metadata)) {
-                answers.add("- found -");
+                answers.add(String.valueOf(metadata.getFileSystem().getFileStatus(metadata).getModificationTime()));
                 try (DataInputStream in = new DataInputStream(metadata.getFileSystem().open(metadata))) {
                     for (OperatorState operator : Checkpoints.loadCheckpointMetadata(in, loader(), found).getOperatorStates()) {
                         read(operator, answers);
