@@ -15,32 +15,40 @@ STEPS = 12
 
 
 class History(RuleBasedStateMachine):
-    def __init__(self, team, sandbox, folders, taken):
+    def __init__(self, team, sandbox, folders, taken, failures):
         super().__init__()
         self._team, self._sandbox, self._folders, self._taken = team, sandbox, folders, taken
-        self.shop = self._draw = None
+        self._failures, self.shop, self._draw = failures, None, None
 
     @initialize(first=st.integers(), second=st.integers())
     def deploy(self, first, second):
         assume(first and second)  # Hypothesis starts with sequences of zeros, which are one step over and over
-        assume(not self._taken)  # and would replay one that fails, on a project that is used by then
         self.shop = Shop(self._team)
 
     @rule(data=st.data())
     def take_a_step(self, data):
         """One rule for all, since Hypothesis would keep each sequence to a few of many rules."""
         self._draw = lambda choices: data.draw(st.sampled_from(choices))
+        self._unless_failed(self._take_a_step)
+
+    def teardown(self):
+        if self.shop:
+            self._unless_failed(self.shop.assert_right)
+            self.shop.feeder.end()
+
+    def _take_a_step(self):
         step = self._draw(self._possible_steps())
         self._taken.append(step.__name__)
         print(f"step {len(self._taken)}: {step.__name__}")
         step()
 
-    def teardown(self):
-        if self.shop:
-            try:
-                self.shop.assert_right()
-            finally:
-                self.shop.feeder.end()
+    def _unless_failed(self, action):
+        """A failure is kept from Hypothesis, which would replay it. That takes minutes, and never has the same timing."""
+        try:
+            if not self._failures:
+                action()
+        except Exception as failure:
+            self._failures.append(failure)
 
     def _possible_steps(self):
         sql, states = self.shop.sql, set(self.shop.states().values())
@@ -125,8 +133,7 @@ class History(RuleBasedStateMachine):
 @pytest.mark.timeout(1200)
 @pytest.mark.parametrize("number", range(SEQUENCES))
 def test_every_sink_is_right_or_differs_as_a_hazard_said(team, sandbox, tmp_path_factory, number):
-    """A sequence takes minutes and its timing is never the same twice, so a failing one is printed and not shrunk."""
-    taken = []
+    taken, failures = [], []
     limits = settings(
         max_examples=1,
         stateful_step_count=1 + STEPS,
@@ -134,5 +141,9 @@ def test_every_sink_is_right_or_differs_as_a_hazard_said(team, sandbox, tmp_path
         suppress_health_check=list(HealthCheck),
         derandomize=False,
     )
-    run_state_machine_as_test(seed(number)(lambda: History(team, sandbox, tmp_path_factory, taken)), settings=limits)
+    run_state_machine_as_test(
+        seed(number)(lambda: History(team, sandbox, tmp_path_factory, taken, failures)), settings=limits
+    )
+    if failures:
+        raise failures[0]
     assert len(taken) == STEPS

@@ -136,3 +136,15 @@ def test_rows_that_cannot_be_replayed_are_not_deleted_unasked(project):
     assert "Kafka has dropped records" in project.refused(*UNDO)
     assert "can't be looked at" in project.set("preflight = false").refused(*UNDO)
     assert paimon_rows(project, "log") == [(100,)]
+
+
+def test_a_bad_deploy_that_was_rebuilt_since_is_undone_in_its_old_table(project):
+    project.write({"sum.sql": "INSERT INTO files.db.total SELECT 0, SUM(i) FROM files.db.log"}).apply()
+    send(project, 1, [1])
+    [good] = project.json("snapshot", "list")
+    deploy_badly(project)
+    send(project, 2, [1, 200])
+    project.apply("--rebuild", "copy")
+    project.json(*UNDO, good["id"], "--yes")
+    send(project, 3, [1, 2, 3])
+    project.expect_paimon("total", [(0, 6)])

@@ -1,5 +1,6 @@
 """Why a plan would go wrong halfway. All are found before anything changes."""
 
+import uuid
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -20,7 +21,8 @@ from onceql.model.plan import Plan
 def offline_objections(plan: Plan, check: Checked) -> Iterator[Finding]:
     for change in plan.changes:
         old, new = change.restores.table if change.restores else change.live, change.definition
-        if change.action != "drop" and old and plan.goal.definitions.is_stored(new):
+        is_as_filled = change.restores and change.restores.shadow and old == new
+        if change.action != "drop" and old and not is_as_filled and plan.goal.definitions.is_stored(new):
             found = _to_altering(old, new, check.stand_in)
             yield from (replace(each, place=check.resolution.place_of(new)) for each in found)
 
@@ -62,7 +64,7 @@ def _to_altering(old: Definition, new: Definition, stand_in: StandIn) -> list[Fi
 
 def _rehearsal(old: Table, new: Table, stand_in: StandIn) -> Iterator[Finding]:
     """The very change, made to a copy in the stand-in."""
-    name = replace(new.name, object=f"onceql_rehearsal_{new.id}")
+    name = replace(new.name, object=f"onceql_rehearsal_{uuid.uuid4().hex[:12]}")  # a goal may be planned twice
     before, after = replace(old, name=name), replace(new, name=name)
     try:
         stand_in.create(before)

@@ -80,7 +80,7 @@ class CatalogDiff:
             rows = ", but not the rows that were deleted with it" if holds_rows else ""
             return change.with_risks([("drift", f"someone dropped it; this brings back its definition{rows}")])
         dropped = (each for each in self._world.trash if each.kept_as and not each.shadow)
-        if any(each.table.name == wanted.name for each in dropped):
+        if key_for(wanted) not in self._applied.by_key and any(each.table.name == wanted.name for each in dropped):
             return replace(
                 change, details=(f"starts empty; for the rows it once had, run `onceql restore {wanted.name}`",)
             )

@@ -90,7 +90,12 @@ def plan_between(old: Resolution, new: Resolution) -> Plan:
 
 def with_what_stays_lost(plan: Plan) -> Plan:
     """Going back to a snapshot brings back definitions. Only the trash brings back rows."""
-    return replace(plan, changes=tuple(replace(c, details=(*c.details, *_lost(c))) for c in plan.changes))
+
+    def explained(change: Change) -> Change:
+        is_replayed = isinstance(change.definition, Table) and change.definition.id in plan.new_tables
+        return change if is_replayed else replace(change, details=(*change.details, *_lost(change)))
+
+    return replace(plan, changes=tuple(map(explained, plan.changes)))
 
 
 def _as_restored(change: Change) -> Change:
