@@ -7,7 +7,9 @@ from direct import Topic, paimon_rows, paimon_table
 from support import BLACKHOLE, eventually, kafka, on_mysql
 
 from onceql import Consent, OnceqlError, Workspace
+from onceql.flink import jdbc
 from onceql.flink.jvm import java
+from onceql.sandbox.servers.mysql import LOGIN
 
 MIXED, LOSS = ("--allow", "mixed-history"), ("--allow", "data-loss")
 COPY = "INSERT INTO files.db.log SELECT i FROM events;"
@@ -166,8 +168,12 @@ def test_every_kind_of_sink_is_looked_at(project, sandbox, mysql):
     jobs = {f"{sink}.sql": f"INSERT INTO {sink} SELECT {values[sink]} FROM events" for sink in sinks}
     assert [job["hazards"] for job in project.write(jobs).json("plan")["jobs"]] == [[]] * len(sinks)
 
+    by_any_driver = {"url": f"jdbc:mysql://{mysql}/{name}", "table-name": "t", **LOGIN}  # as for another database
+    assert jdbc.has_rows(by_any_driver) is False
+
     inserts = "".join(f"INSERT INTO {sink} SELECT {values[sink]} FROM (VALUES 1) AS v(i);" for sink in sinks)
     project.run("sql", f"BEGIN STATEMENT SET; {inserts} END")
+    assert jdbc.has_rows(by_any_driver) is True
     refusal = project.refused("apply")
     assert refusal.count(" sql`. The job starts from nothing") == len(sinks)
     shutil.rmtree(project.root / ".onceql")

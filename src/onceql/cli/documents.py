@@ -85,6 +85,7 @@ def plan(planned: Plan) -> Json:
         "jobs": [
             {"name": j.name, "verdict": j.verdict, "hazards": j.hazards, "reasons": j.reasons}
             | ({"tuned": j.tuned} if j.tuned else {})
+            | ({"replay_loses": j.replay_loses} if j.replay_loses else {})
             for j in planned.jobs
         ],
     } | findings(planned.refusals)

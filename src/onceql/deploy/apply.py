@@ -30,10 +30,10 @@ class Apply:
     def __init__(self, environment: Environment, plan: Plan, connection: Connection, action: str) -> None:
         self._environment, self._plan, self._connection, self._action = environment, plan, connection, action
         self._failures: list[Finding] = []  # one job's trouble keeps no other down
-        wanted, tables = plan.goal.definitions.by_key, [c for c in plan.changes if isinstance(c.live, Table)]
-        stored = [(c, c.live) for c in tables if isinstance(c.live, Table) and not c.live.generic]
-        self._replaced = {live.name for c, live in stored if c.action == "drop" and ("table", live.name) in wanted}
-        self._renamed = {live.name for c, live in stored if live.name != c.definition.name}
+        live = [(c, c.live.name) for c in plan.changes if isinstance(c.live, Table) and not c.live.generic]
+        dropped = {name for change, name in live if change.action == "drop"}
+        self._replaced = {name for name in dropped if ("table", name) in plan.goal.definitions.by_key}
+        self._renamed = {name for change, name in live if name != change.definition.name}
 
     def run(self) -> None:
         environment, connection, plan = self._environment, self._connection, self._plan

@@ -53,10 +53,9 @@ def _claim_file(environment: Environment, job: Job) -> str:
 
 
 def _started_elsewhere(job: Job) -> Finding:
-    sinks = ", ".join(dict.fromkeys(str(use.table.name) for use in job.sinks))
     message = (
         f"The change to {job.name} has the hazard mixed-history: it was last started from another state store, which "
-        f"alone knows where it stopped. {sinks} may get again the rows that it wrote then."
+        f"alone knows where it stopped. {job.sink_names} may get again the rows that it wrote then."
     )
     fix = f"share that store by `state` in onceql.toml. To go ahead without it, pass --allow mixed-history:{job.name}."
     return Finding("hazard", message, fix)

@@ -75,17 +75,15 @@ class Launch:
             self.operators = self._compiled.operators(id_prefix=self.flink_id[:8])
             if self._fitting.changes_columns or self._is_in_parts:
                 with_no_secret = self._compile(reveal=False) if goal.secrets else self._compiled
-                self._as_run = self._fitting.as_run(
-                    with_no_secret.plan, list(with_no_secret.uses) if self._is_in_parts else None
-                )
+                in_parts = list(with_no_secret.uses) if self._is_in_parts else None
+                self._as_run = self._fitting.as_run(with_no_secret.plan, in_parts)
             self._follow()
 
     def adopt_stock_ids(self) -> Json:
         """Prepare to take the state of this job as Flink's own client runs it. Returns that job's plan."""
         plan, stock = self._compiled.stock_graph()
-        handover = self._handovers[FOREIGN] = Handover(
-            self._environment.jars, self._compiled, self.job, (), keeps_ids=False
-        )
+        handover = Handover(self._environment.jars, self._compiled, self.job, (), keeps_ids=False)
+        self._handovers[FOREIGN] = handover
         for old, new in zip(stock, self._compiled.own_graph(self.operators), strict=True):
             handover.rewrite().rename(old, new, self.operators)
         return plan

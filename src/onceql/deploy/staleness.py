@@ -43,20 +43,17 @@ def with_what_the_checkout_lacks(environment: Environment, plan: Plan) -> Plan:
         return replace(plan, revision=checkout.revision)
 
     def judged(change: Change) -> Change:
-        return change.with_risks(
-            _risks(f"{change.definition.kind} {(change.live or change.definition).name}", wanted, recent)
-        )
+        name = f"{change.definition.kind} {(change.live or change.definition).name}"
+        return change.with_risks(_risks(name, wanted, recent))
 
     def judged_job(change: JobChange) -> JobChange:
-        waits = change.state is not None and change.state.phase == "stopped"  # and so calls any edit unchanged
-        return change.with_risks(
-            _risks(f"job {change.name}", wanted, recent) if change.verdict != "unchanged" or waits else ()
-        )
+        is_stopped = change.state is not None and change.state.phase == "stopped"  # so any edit is `unchanged`
+        if change.verdict == "unchanged" and not is_stopped:
+            return change
+        return change.with_risks(_risks(f"job {change.name}", wanted, recent))
 
-    revision = replace(checkout.revision, partial=plan.only is not None)
-    return replace(
-        plan, changes=tuple(map(judged, plan.changes)), jobs=tuple(map(judged_job, plan.jobs)), revision=revision
-    )
+    changes, jobs = tuple(map(judged, plan.changes)), tuple(map(judged_job, plan.jobs))
+    return replace(plan, changes=changes, jobs=jobs, revision=replace(checkout.revision, partial=plan.only is not None))
 
 
 def revision_of_snapshot(snapshot: Snapshot) -> Revision | None:
@@ -72,19 +69,15 @@ def _back_to_a_common_snapshot(environment: Environment, checkout: Checkout) -> 
     ids = store.snapshot_ids()
     for index, snapshot in enumerate(map(store.snapshot, ids)):
         revision = revision_of_snapshot(snapshot)
-        if (
-            revision is None
-            or index == _SNAPSHOTS_SEARCHED
-            or (checkout.descends_from(revision) and not revision.partial)
-        ):
+        is_common = revision is not None and checkout.descends_from(revision) and not revision.partial
+        if revision is None or is_common or index == _SNAPSHOTS_SEARCHED:
             yield _Deployed(snapshot)
             return
         earlier = (revision_of_snapshot(store.snapshot(each)) for each in ids[index + 1 :])
         before = next((each for each in earlier if each != revision), None)
         descends = checkout.descends_from(revision) or checkout.may_descend_from(revision, before)
-        yield _Deployed(
-            snapshot, None if descends or checkout.has_had(revision, before) else _described(snapshot, revision)
-        )
+        has_it = descends or checkout.has_had(revision, before)
+        yield _Deployed(snapshot, None if has_it else _described(snapshot, revision))
         if descends and not revision.partial:
             return
     yield _Deployed(Goal())

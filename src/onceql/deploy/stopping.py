@@ -17,9 +17,11 @@ def stop(environment: Environment, deployment: Deployment, stage: Stage, needs_s
     cluster, job_id = environment.cluster_of(deployment), deployment.flink_id
     # Noted first, or a crash would leave it "finished". It counts as removed only once it has stopped.
     environment.store.save_deployment(replace(deployment, stage="upgrading" if stage == "removed" else stage))
+    state: str | None
     with environment.progress.step(f"Stopping {deployment.job}"):
         try:
-            state: str | None = cluster.savepoint(job_id, environment.target.savepoint_folder_of(job_id), stop=True)
+            state = cluster.savepoint(job_id, environment.target.savepoint_folder_of(job_id), stop=True)
+            deployment = _saved_now(deployment, state)
         except UnreachableError:
             raise  # it may have stopped or not, and the next plan will see which
         except OnceqlError as failure:
@@ -38,19 +40,19 @@ def stop(environment: Environment, deployment: Deployment, stage: Stage, needs_s
             if (status := cluster.job(job_id)) and status.active:
                 raise
             state = environment.target.latest_checkpoint(deployment) or deployment.restored_from
-    environment.store.save_deployment(replace(_stopped_at(deployment, state), stage=stage))
+    environment.store.save_deployment(replace(deployment, stage=stage, stopped_at=state))
     return state
 
 
 def note_position(environment: Environment, state: JobState, removed: bool) -> None:
     """Of a job that isn't running, and is about to be replaced or removed. Its cluster may forget where it stood."""
-    deployment = state.deployment
-    if not deployment.stopped_at and state.checkpoint not in (None, deployment.restored_from if not removed else None):
-        deployment = _stopped_at(deployment, state.checkpoint)
+    was = state.deployment
     if removed:
-        deployment = replace(deployment, stage="removed", ran_to_end=state.phase == "finished")
-    if deployment is not state.deployment:
-        environment.store.save_deployment(deployment)
+        environment.store.save_deployment(
+            replace(was, stage="removed", stopped_at=state.checkpoint, ran_to_end=state.phase == "finished")
+        )
+    elif state.checkpoint not in (None, was.stopped_at, was.restored_from):
+        environment.store.save_deployment(replace(was, stopped_at=state.checkpoint))
 
 
 def stop_on_purpose(environment: Environment, name: str) -> str | None:
@@ -59,7 +61,7 @@ def stop_on_purpose(environment: Environment, name: str) -> str | None:
     state = state_of(environment, deployment) if deployment else None
     if not (state and state.phase in ("cancelled", "interrupted")):
         return stop(environment, running_job(environment, name), "stopped")
-    environment.store.save_deployment(replace(_stopped_at(state.deployment, state.checkpoint), stage="stopped"))
+    environment.store.save_deployment(replace(state.deployment, stage="stopped", stopped_at=state.checkpoint))
     return state.checkpoint
 
 
@@ -78,11 +80,9 @@ def running_job(environment: Environment, name: str) -> Deployment:
 
 def take_savepoint(environment: Environment, deployment: Deployment) -> str:
     path = environment.cluster_of(deployment).savepoint(deployment.flink_id, environment.savepoint_folder, stop=False)
-    saved_at = {**deployment.saved_at, path: datetime.now(UTC)}
-    environment.store.save_deployment(replace(deployment, savepoints=(*deployment.savepoints, path), saved_at=saved_at))
+    environment.store.save_deployment(replace(_saved_now(deployment, path), savepoints=(*deployment.savepoints, path)))
     return path
 
 
-def _stopped_at(deployment: Deployment, state: str | None) -> Deployment:
-    saved_at = {state: datetime.now(UTC), **deployment.saved_at} if state else deployment.saved_at
-    return replace(deployment, stopped_at=state, saved_at=saved_at)
+def _saved_now(deployment: Deployment, savepoint: str) -> Deployment:
+    return replace(deployment, saved_at={**deployment.saved_at, savepoint: datetime.now(UTC)})

@@ -66,6 +66,11 @@ class Job:
         return [use for use in self.uses if use.writes]
 
     @property
+    def sink_names(self) -> str:
+        """For a message."""
+        return ", ".join(dict.fromkeys(str(use.table.name) for use in self.sinks))
+
+    @property
     def sources(self) -> list[TableUse]:
         lookups = {use.node for use in self.lookups}
         return [use for use in self.uses if not use.writes and use.node not in lookups]

@@ -41,7 +41,7 @@ class JobChanges:
         """By `job start`: from where it was stopped, from an older savepoint, or from a moment in its Kafka topics."""
         if origin and state and state.phase == "running":
             raise error("job", f"The job {job.name} is running.", f"first run `onceql job stop {job.name}`.")
-        sinks = ", ".join(dict.fromkeys(str(use.table.name) for use in job.sinks))
+        sinks = job.sink_names
         if isinstance(origin, datetime):
             lost = f"rows before that moment that it hasn't read never reach {sinks}"
             risks: list[Risk] = [("mixed-history", f"{lost}, and later ones that it has are written again")]
@@ -112,7 +112,7 @@ class JobChanges:
         """Also the id of the flow that each sink goes on with."""
         judgement, continues = Judgement(), dict[int, str]()
         for origin in origins:
-            sinks = ", ".join(dict.fromkeys(str(use.table.name) for use in job.part(origin.sinks).sinks))
+            sinks = job.part(origin.sinks).sink_names
             if not (state := origin.state):
                 judgement.exact("new", f"the sink {sinks}")
                 continue
@@ -129,8 +129,8 @@ class JobChanges:
             if state is not current:
                 if origin.has_finished and current and part.verdict != "rebuild":
                     continue  # it is no part of the job that runs
-                when = state.deployment.stop_time
-                part.exact("back", f"{sinks} goes on from where it stopped{(when and f' on {when:%Y-%m-%d}') or ''}")
+                when = f" on {state.deployment.stop_time:%Y-%m-%d}" if state.deployment.stop_time else ""
+                part.exact("back", f"{sinks} goes on from where it stopped{when}")
             judgement.include(part)
         return judgement, continues
 
@@ -142,14 +142,11 @@ class JobChanges:
             state = origin.state
             if not state or not origin.sinks or state.phase in ("running", "finished"):
                 continue
-            sinks = ", ".join(dict.fromkeys(str(use.table.name) for use in job.part(origin.sinks).sinks))
             for gap in self._lookout.gaps(state, origin.old_sinks):
                 if gap.kind == "fatal":
                     judgement.rebuild(gap.why)
-                elif (
-                    gap.kind == "skips" or state is not current
-                ):  # a job that is merely resumed gets the benefit of a doubt
-                    yield "data-loss", f"{gap.why}, so {sinks} would never get them"
+                elif gap.kind == "skips" or state is not current:  # a mere resume gets the benefit of the doubt
+                    yield "data-loss", f"{gap.why}, so {job.part(origin.sinks).sink_names} would never get them"
 
 
 def _with_drift(change: JobChange) -> JobChange:

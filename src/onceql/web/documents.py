@@ -69,7 +69,9 @@ def plan(planned: Plan) -> Json:
             "name": job.name,
             "action": job.verdict,
             "hazards": job.hazards,
-            "details": list(map(_prose, job.reasons)),
+            "details": list(
+                map(_prose, (*job.reasons, *(f"A replay would lose data: {why}" for why in job.replay_loses)))
+            ),
             "touches": (),
             "before": _sql(job.state.planned if job.state else None),
             "after": _sql(job.job),

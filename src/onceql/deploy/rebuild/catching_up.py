@@ -3,11 +3,8 @@
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
-
-from tenacity import Retrying, retry_if_result, wait_exponential
 
 from onceql.catalogs.connection import Connection
 from onceql.deploy.environment import Environment
@@ -18,13 +15,15 @@ from onceql.flink.settings import seconds
 from onceql.model.findings import error
 from onceql.model.jobs import SHADOW, Deployment, TableUse, as_it_runs
 from onceql.model.names import Name
-from onceql.model.plan import JobState, Plan
+from onceql.model.plan import Plan
 from onceql.plan.ledger.flows import ledger_key
 from onceql.plan.ledger.sources import KAFKA, ends
 
 _RESTARTS_ALLOWED = 5
 _SECONDS_STALLED = 600  # as long as Flink gives a checkpoint
 _SECONDS_BEHIND = 60  # a round that takes longer is followed by another, for the rows that came meanwhile
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15  # each look takes a checkpoint, and a small job
+_NOTHING_READ = SourceState(finished=False, splits=(), enumerator=b"")
 
 # How much of a source is left to read from a position: records, snapshots, or 1 where there is nothing to count.
 _Left: TypeAlias = Callable[[SourceState], int]
@@ -45,53 +44,49 @@ def catch_up(
         longest = took
 
 
-@dataclass
 class _Replay:
-    environment: Environment
-    connection: Connection
-    plan: Plan
-    shadow: Deployment
-    renamed: Mapping[Name, Name]
-
-    def __post_init__(self) -> None:
-        self._name = self.shadow.job.removesuffix(SHADOW)
-        job, _ = as_it_runs(self.plan.goal.job(self._name), self.plan.goal.definitions, self.shadow.as_run)
-        self._sources, self._cluster = job.sources, self.environment.cluster_of(self.shadow)
-        self._started = time.monotonic()
+    def __init__(
+        self,
+        environment: Environment,
+        connection: Connection,
+        plan: Plan,
+        shadow: Deployment,
+        renamed: Mapping[Name, Name],
+    ) -> None:
+        self._environment, self._connection, self._shadow, self._renamed = environment, connection, shadow, renamed
+        self._name, self._cluster = shadow.job.removesuffix(SHADOW), environment.cluster_of(shadow)
+        self._old = plan.world.jobs.get(self._name)
+        self._sources = as_it_runs(plan.goal.job(self._name), plan.goal.definitions, shadow.as_run)[0].sources
+        self._started = self._moved_at = time.monotonic()
+        self._last_seen: object = None
 
     def run_one_round(self) -> bool:
         """Up to what the sources hold now. Returns whether it still runs."""
         goals = {use.node: self._goal_in(use) for use in self._sources}
-        nothing_read = SourceState(finished=False, splits=(), enumerator=b"")
-        total = shown = sum(left(nothing_read) for left in goals.values())
-        seen, moved_at, runs = None, time.monotonic(), True
-        with self.environment.progress.step(
-            f"Replaying into the new tables of {self._name}", total, "records"
-        ) as advance:
-
-            def is_behind() -> bool:
-                nonlocal shown, seen, moved_at, runs
-                if not (runs := self._runs()):
-                    return False
-                if positions := self._positions():
-                    states = {node: positions.of(node, self.shadow.operators) for node in goals}
-                    left = {node: 0 if state.finished else goals[node](state) for node, state in states.items()}
-                    advance(shown - (shown := min(shown, sum(left.values()))))
-                    if not (behind := [node for node in goals if left[node]]):
-                        return False
-                    if seen != (seen := self._signs_of_life(behind, states)):
-                        moved_at = time.monotonic()
-                if time.monotonic() - moved_at > _SECONDS_STALLED:
+        will_end = all(ends(use.table) for use in self._sources)  # it then takes no savepoint, so we see it out
+        total = shown = sum(left(_NOTHING_READ) for left in goals.values())
+        doing, pause = f"Replaying into the new tables of {self._name}", _FIRST_PAUSE
+        with self._environment.progress.step(doing, total, "records") as advance:
+            while self._runs():
+                if positions := self._positions(self._shadow):
+                    states = {node: positions.of(node, self._shadow.operators) for node in goals}
+                    left = {node: goals[node](state) for node, state in states.items() if not state.finished}
+                    if not any(left.values()) and not will_end:
+                        return True
+                    done = max(shown - sum(left.values()), 0)
+                    advance(done)
+                    shown -= done
+                    self._note_progress({node: states[node] for node in left if left[node]})
+                if time.monotonic() - self._moved_at > _SECONDS_STALLED:
                     raise _failure(
-                        f"The rebuild of {self._name} has not caught up, and has read nothing for {_SECONDS_STALLED} s."
+                        f"The rebuild of {self._name} is behind, and has read nothing for {_SECONDS_STALLED} s."
                     )
-                return True
-
-            Retrying(retry=retry_if_result(bool), wait=wait_exponential(0.25, max=15, exp_base=1.5))(is_behind)
-        return runs
+                time.sleep(pause)
+                pause = min(pause * 1.5, _LONGEST_PAUSE)
+        return False
 
     def _runs(self) -> bool:
-        status = self._cluster.job(self.shadow.flink_id)
+        status = self._cluster.job(self._shadow.flink_id)
         if status and status.state == "FINISHED":
             return False
         if not status or not status.active or status.restarts > _RESTARTS_ALLOWED:
@@ -100,17 +95,18 @@ class _Replay:
             self._cluster.ask_for_checkpoint(status.id)
         return True
 
-    def _positions(self, deployment: Deployment | None = None) -> SourceStates | None:
-        deployment = deployment or self.shadow
+    def _positions(self, deployment: Deployment) -> SourceStates | None:
         with suppress(FlinkError):  # the checkpoint was discarded while it was read
             folder = f"{deployment.checkpoint_folder}/{deployment.flink_id}"
-            return self.environment.errands(self._name).sources_in(folder, is_folder=True)
+            return self._environment.errands(self._name).sources_in(folder, is_folder=True)
         return None
 
-    def _signs_of_life(self, behind: list[int], states: Mapping[int, SourceState]) -> object:
+    def _note_progress(self, behind: Mapping[int, SourceState]) -> None:
         """A query or a chunk of a snapshot notes no position until it has ended, so there the records count."""
-        has_position = all(use.table.connector in (*KAFKA, "") for use in self._sources if use.node in behind)
-        return [states[node] for node in behind], has_position or self._cluster.records_read(self.shadow.flink_id)
+        have_positions = all(use.table.connector in (*KAFKA, "") for use in self._sources if use.node in behind)
+        seen = behind, None if have_positions else self._cluster.records_read(self._shadow.flink_id)
+        if seen != self._last_seen:
+            self._last_seen, self._moved_at = seen, time.monotonic()
 
     def _goal_in(self, use: TableUse) -> _Left:
         table = use.table
@@ -119,27 +115,25 @@ class _Replay:
         if table.connector in KAFKA:
             return self._goal_in_kafka(use)
         if table.connector == "":
-            name = self.renamed.get(table.name, table.name)
-            history = self.connection[name].history(name)
+            name = self._renamed.get(table.name, table.name)
+            history = self._connection[name].history(name)
             latest = history.latest() if history else 0
             return lambda state: latest and max(latest + 1 - (state.paimon_snapshot() or 1), 0)
         if table.connector == "mysql-cdc":  # its snapshot is of a moment since the replay began
             return lambda state: int(state.binlog_offset() is None)
         if table.connector in ("filesystem", "hive"):
-            # Hive's partitions are first looked for once the interval is over.
-            interval = (
-                table.options.get("streaming-source.monitor-interval", "1 min") if table.partition_keys else "0 s"
-            )
-            found_by = self._started + (2 * seconds(interval) if table.connector == "hive" else 0)
+            found_by = self._started
+            if table.connector == "hive" and table.partition_keys:  # it first looks for them once the interval is over
+                found_by += 2 * seconds(table.options.get("streaming-source.monitor-interval", "1 min"))
             return lambda state: int(time.monotonic() < found_by or state.has_files_left())
         return lambda _: 0  # it makes its rows up
 
     def _goal_in_kafka(self, use: TableUse) -> _Left:
-        if self.environment.own.preflight:
-            options = self.connection.usable(use.table).options
+        if self._environment.own.preflight:
+            options = self._connection.usable(use.table).options
             firsts, goals = topics.offsets(options, end=False), topics.readable_ends(options)
         else:
-            firsts, goals = {}, self._reached_by(self.plan.world.jobs.get(self._name), use)
+            firsts, goals = {}, self._reached_by_the_old_job(use)
 
         def left(state: SourceState) -> int:
             reached = state.kafka_offsets()
@@ -147,11 +141,11 @@ class _Replay:
 
         return left
 
-    def _reached_by(self, old: JobState | None, source: TableUse) -> dict[str, int]:
+    def _reached_by_the_old_job(self, source: TableUse) -> dict[str, int]:
         """Where this machine can't ask Kafka, the shadow must come as far as the job that it replaces."""
-        if old is None:
+        if not (old := self._old):
             return {}
-        errands = self.environment.errands(self._name)
+        errands = self._environment.errands(self._name)
         positions = errands.sources_in(old.checkpoint) if old.checkpoint else self._positions(old.deployment)
         job, _ = as_it_runs(old.planned, old.definitions, old.deployment.as_run)
         same = (use for use in job.sources if ledger_key(use.table) == ledger_key(source.table))

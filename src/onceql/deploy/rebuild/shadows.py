@@ -1,9 +1,10 @@
 """Shadow jobs, and the tables that they fill. Those wait in the trash, from where a plan takes them as it would any."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from onceql.catalogs.connection import Connection
 from onceql.deploy.environment import Environment
@@ -13,8 +14,9 @@ from onceql.deploy.rebuild.proof import require_no_lost_values
 from onceql.deploy.stopping import stop
 from onceql.deploy.watching import await_checkpoints
 from onceql.model.findings import OnceqlError, error
-from onceql.model.jobs import SHADOW
+from onceql.model.jobs import SHADOW, is_checkpoint
 from onceql.model.ledger import Rebuilding
+from onceql.model.names import Name
 from onceql.model.objects import Database, Table
 from onceql.model.plan import Origin, Plan, is_allowed
 from onceql.model.snapshot import TrashedTable
@@ -83,18 +85,23 @@ def _fill(environment: Environment, plan: Plan, connection: Connection, rebuildi
         sinks = tuple(use.node for use in job.sinks if use.table.name in written and not use.temporary)
         own, shadow = {table.id: filled[table.id] for table in tables}, AsShadow(rebuilding.draft, sources)
         launch = Launch(environment, connection, plan.goal, name, [Origin(sinks)], own, "earliest", shadow=shadow)
-        deployment = launch.submit("")
-        if cause := await_checkpoints(environment, [deployment]).get(deployment):
-            raise error(
-                "job",
-                f"The rebuild of {name} did not get going: {cause}",
-                "mend that, and apply again. Nothing was replaced.",
-            )
-        if catch_up(environment, connection, plan, deployment, sources):
-            stop(environment, deployment, "removed", needs_savepoint=True)
-        else:
-            environment.store.save_deployment(replace(deployment, stage="finished"))
+        _replay(environment, connection, plan, launch, sources)
     require_no_lost_values(environment, connection, plan, filled, rebuilding.consents)
+
+
+def _replay(
+    environment: Environment, connection: Connection, plan: Plan, launch: Launch, sources: Mapping[Name, Name]
+) -> None:
+    failure = partial(error, "job", fix="mend that, and apply again. Nothing was replaced.")
+    deployment = launch.submit("")
+    if cause := await_checkpoints(environment, [deployment]).get(deployment):
+        raise failure(f"The rebuild of {launch.job.name} did not get going: {cause}")
+    if not catch_up(environment, connection, plan, deployment, sources):
+        environment.store.save_deployment(replace(deployment, stage="finished"))
+        return
+    state = stop(environment, deployment, "removed", needs_savepoint=True)
+    if not state or is_checkpoint(state):  # only after a savepoint is all that it wrote committed
+        raise failure(f"The rebuild of {launch.job.name} ended as it was about to take its savepoint.")
 
 
 def _create(environment: Environment, plan: Plan, connection: Connection, table: Table) -> Table:

@@ -1,17 +1,20 @@
 """Which flow each INSERT of a job goes on with: one that runs, or one that stopped when it was removed or replaced."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from onceql.model.jobs import Job
 from onceql.model.ledger import Flow, FlowHistory, Ledger
+from onceql.model.names import Name
 from onceql.model.objects import Definitions
 from onceql.model.plan import JobState, Origin
 from onceql.plan.ledger.flows import flows_of, table_of
 from onceql.plan.ledger.lookout import Lookout
 from onceql.plan.state.verdict import judge
 
+_Group: TypeAlias = tuple[str, int]  # a deployment, and the INSERTs in it that share their readers
 _DISTANCE = {"unchanged": 0, "exact": 0, "forward": 1, "rebuild": 2}
 
 
@@ -21,7 +24,7 @@ class _Position:
     state: JobState
 
     @property
-    def group(self) -> tuple[str, int]:
+    def group(self) -> _Group:
         return self.state.deployment.flink_id, self.flow.group
 
 
@@ -119,28 +122,31 @@ class _Matching:
             if distance <= _DISTANCE[up_to] and flow.node not in self._paired and position not in self._paired.values():
                 self._paired[flow.node] = position
 
-    def origins(self, current: Sequence[_Position], once_written: Iterable[object]) -> tuple[Origin, ...]:
+    def origins(self, current: Sequence[_Position], once_written: Collection[Name]) -> tuple[Origin, ...]:
         """What is still unpaired is left to the verdict, as an edit of the current deployment."""
         taken = list(self._paired.values())
-        # One whose table has given way to the table of a flow that returns is not dropped: it may return in its turn.
+        # A flow whose table gives way to that of one which returns is not dropped: it may return in its turn.
         returning = {flow.table for flow in self._wanted if self._paired.get(flow.node) not in (None, *current)}
-        left = [position for position in current if position not in taken and position.flow.table not in returning]
-        olds: dict[tuple[str, int], list[_Position]] = defaultdict(list)
-        for position in (*(position for position in current if position in taken or position in left), *taken):
-            if position not in olds[position.group]:
-                olds[position.group].append(position)
+        staying = [position for position in current if position in taken or position.flow.table not in returning]
+        unclaimed = [position for position in staying if position not in taken]
 
-        sinks: dict[tuple[str, int] | None, list[int]] = defaultdict(list)
-        edited = next((group for group, positions in olds.items() if positions[0] in current), None)
-        for flow in self._wanted:
-            namesakes = (each for each in left if flow.table == each.flow.table or flow.sink == each.flow.sink)
+        def group_of(flow: Flow) -> _Group | None:
+            namesakes = (each for each in unclaimed if flow.table == each.flow.table or flow.sink == each.flow.sink)
             if partner := self._paired.get(flow.node) or next(namesakes, None):
-                sinks[partner.group].append(flow.node)
-            else:  # a table that was dropped, and is declared again, should get all the rows that it once had
-                sinks[None if flow.table in once_written and not left else edited].append(flow.node)
+                return partner.group
+            if flow.table in once_written and not unclaimed:
+                return None  # a table that was dropped, and is declared again, is to get all that it once had
+            return staying[0].group if staying else None
+
+        sinks: dict[_Group | None, list[int]] = defaultdict(list)
+        for flow in self._wanted:
+            sinks[group_of(flow)].append(flow.node)
+        groups: dict[_Group, list[_Position]] = defaultdict(list)
+        for position in dict.fromkeys((*staying, *taken)):
+            groups[position.group].append(position)
         origins = [
             Origin(tuple(sinks[group]), positions[0].state, tuple(position.flow.node for position in positions))
-            for group, positions in olds.items()
+            for group, positions in groups.items()
         ]
         return (*origins, Origin(tuple(sinks[None]))) if sinks[None] else tuple(origins)
 

@@ -1,0 +1,78 @@
+"""Would a flow write again what its sink holds? Each answer is a reason for `mixed-history`."""
+
+from collections.abc import Iterator
+
+from onceql.model.ledger import Flow
+from onceql.model.objects import Table
+from onceql.model.plan import JobChange
+from onceql.plan.ledger.holdings import Holdings, listed
+from onceql.plan.ledger.origins import successors_of
+
+
+def has_unknown_rows(holdings: Holdings, table: Table) -> bool:
+    return not (holdings.is_empty(table) or holdings.flows_that_wrote(table) or holdings.lookout.writes_to(table))
+
+
+def already_held(holdings: Holdings, change: JobChange, flow: Flow, table: Table) -> Iterator[str]:
+    """For a flow that starts with no state."""
+    if holdings.is_empty(table):
+        return
+    outcome = f"The job starts from nothing, so {_outcome(table)}"
+    if has_unknown_rows(holdings, table):
+        is_seen = holdings.lookout.has_rows(table)
+        holds = "holds rows of unknown history" if is_seen else "can't be looked at, and may hold rows"
+        yield f"{table.name} {holds}. {outcome}"
+        return
+    # Rows that a flow beside it takes from other sources are none that this one could repeat.
+    jobs = [
+        other.job
+        for other in holdings.flows_that_wrote(table)
+        if other.flow.id not in holdings.going_on or other.flow.shares_a_source(flow)
+    ]
+    if writers := [*(f"the job {job}" for job in jobs), *(each.writer for each in holdings.lookout.writes_to(table))]:
+        declared = {job.name for job in holdings.plan.goal.jobs}
+        gone = [job for job in jobs if job not in declared and change.verdict == "new"]
+        hint = f". If it is that job, SET 'pipeline.name' = '{gone[0]}'" if gone else ""
+        yield f"{table.name} holds rows from {listed(writers)}. {outcome}{hint}"
+
+
+def written_meanwhile(holdings: Holdings, change: JobChange, flow: Flow, table: Table) -> Iterator[str]:
+    """For a flow that goes on from a position. Others may have filled in for it since it stopped."""
+    ledger, lookout = holdings.ledger, holdings.lookout
+    state = next(origin.state for origin in change.origins if flow.node in origin.sinks)
+    if not state or state.phase == "running":
+        return
+    [history] = (each for each in ledger.flows_by(change.name) if each.flow.id == change.continues[flow.node])
+    others = [
+        other
+        for other in successors_of(history, ledger)
+        if other.flow.id not in holdings.going_on and holdings.has_written(other, table)
+    ]
+    rewound_to = next((rewind.since for rewind in holdings.plan.rewinds if rewind.sink == flow.sink), None)
+    writes = [
+        write
+        for write in lookout.writes_to(table)
+        if (write.sources is None or flow.shares_a_source(write)) and not (rewound_to and write.first > rewound_to)
+    ]
+    if not (others or writes) or holdings.is_empty(table):
+        return
+    stopped = state.deployment.stop_time or lookout.time_of(state)
+    writers = [
+        "a later version of the job" if other.job == change.name else f"the job {other.job}"
+        for other in others
+        if not (stopped and other.stopped and other.stopped < stopped)
+    ]
+    for write in writes:
+        # A job that merely fell over goes on beside an outsider that it ran beside.
+        is_neighbour = write.sources is None and change.resumes and not state.deployment.stopped_at
+        if stopped and (write.first if is_neighbour else write.last) > stopped:
+            writers.append(write.writer)
+    if writers:
+        holds = f"has got rows from {listed(writers)} since the job stopped"
+        yield f"{table.name} {holds}. The job goes on from there, so {_outcome(table)}"
+
+
+def _outcome(table: Table) -> str:
+    if table.primary_key:
+        return "the table gets their keys again, and keeps any that the job doesn't write"
+    return "the table may get them a second time"
