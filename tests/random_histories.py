@@ -174,16 +174,15 @@ class Shop:
                 }
 
     def _note(self, findings, age):
-        for message in (each["message"] for each in findings if each["rule"] == "hazard"):
-            name, hazard, why = re.fullmatch(r"(?s)The change to (\S+) has the hazard ([\w-]+)(.*)", message).groups()
-            named = [table for tables in WRITTEN_BY.values() for table in tables if re.search(rf"\.{table}\b", why)]
-            if hazard == "data-loss" and "`onceql sql`" in why:
+        for message in (each["message"] for each in findings):
+            named = [table for tables in WRITTEN_BY.values() for table in tables if re.search(rf"\.{table}\b", message)]
+            if re.search(r"(hazard data-loss|would lose data).*`onceql sql`", message):
                 for table in named:
                     self._by_hand[table].clear()
-            if hazard == "mixed-history":
-                for table in named if REPEATS.search(why) else ():
+            if job := re.match(r"The change to (\S+) has the hazard mixed-history", message):
+                for table in named if REPEATS.search(message) else ():
                     self._allowed[self._id_of(table)].add(("repeats", age))
-                for table in WRITTEN_BY[name]:
+                for table in WRITTEN_BY[job[1]]:
                     self._allowed[self._id_of(table)].add(("values", age))
 
     def _id_of(self, table):
