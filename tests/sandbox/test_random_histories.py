@@ -11,6 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 from random_histories import JOBS, Shop, Sql
 
 SEQUENCES = int(os.environ.get("ONCEQL_SEQUENCES", "1"))
+SEEDS = [3, 0, 1, 2, *range(4, SEQUENCES)][:SEQUENCES]  # the first has most kinds of step
 STEPS = 12
 
 
@@ -131,7 +132,7 @@ class History(RuleBasedStateMachine):
 
 
 @pytest.mark.timeout(1200)
-@pytest.mark.parametrize("number", range(SEQUENCES))
+@pytest.mark.parametrize("number", SEEDS)
 def test_every_sink_is_right_or_differs_as_a_hazard_said(team, sandbox, tmp_path_factory, number):
     taken, failures = [], []
     limits = settings(

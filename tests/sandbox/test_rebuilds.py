@@ -5,6 +5,7 @@ from direct import Topic, paimon_rows, paimon_table
 from support import SCRIPTS, Folder, eventually, kafka, on_mysql
 
 from onceql import Consent, Workspace
+from onceql.deploy.rebuild import catching_up
 from onceql.model.progress import Progress
 
 COUNTS = "INSERT INTO files.db.counts SELECT k, COUNT(*) FROM events WHERE k IS NOT NULL GROUP BY k"
@@ -208,3 +209,12 @@ def test_rolling_back_a_rebuild_names_the_topic_that_a_follower_has_written_sinc
     project.write({"copy.sql": jobs, "follower.sql": follower}).apply()
     project.apply("--rebuild", "copy", "--allow", "mixed-history:follower")
     assert "topic has got rows from a later version of the job" in project.refused("rollback")
+
+
+def test_a_shadow_that_never_catches_up_is_given_up(project, monkeypatch):
+    monkeypatch.setattr(catching_up, "_SECONDS_STALLED", 2)
+    project.write({"count.sql": COUNTS}).apply()
+    unreached = "'scan.bounded.mode' = 'specific-offsets', 'scan.bounded.specific-offsets' = 'partition:0,offset:99'"
+    project.write({"count.sql": COUNTS.replace("events", f"events /*+ OPTIONS({unreached}) */")})
+    assert "has read nothing for 2 s" in project.refused("apply", "--rebuild", "count")
+    assert not [job for job in project.cluster.jobs() if job.active and "rebuilding" in job.name]
