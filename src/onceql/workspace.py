@@ -211,9 +211,8 @@ class Workspace:
         """Take over a job of Flink's own client, or its savepoint. By default, the running one with the same name."""
         with self._environment() as environment:
             foreign = find_foreign_job(environment, name, Foreign(flink_id, savepoint))
-        return self._deploy(
-            partial(goals.adopted_job, name=name), f"adopt {name}", consent, Request(adopt=(name, foreign))
-        )
+        goal, request = partial(goals.adopted_job, name=name), Request(adopt=(name, foreign))
+        return self._deploy(goal, f"adopt {name}", consent, request, with_what_the_checkout_lacks)
 
     def release(self, names: Collection[str], from_owner: str | None = None) -> None:
         """Leave tables and views where they are, for another project to adopt."""

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from direct import Topic, paimon_rows, paimon_table
-from support import BLACKHOLE, eventually, kafka, on_mysql
+from support import BLACKHOLE, Folder, eventually, kafka, on_mysql
 
 from onceql import Consent, OnceqlError, Workspace
 from onceql.flink import jdbc
@@ -247,3 +247,41 @@ def test_a_resume_does_not_repeat_a_backfill_of_its_outage(project):
     send(project, 2)
     project.run("sql", COPY.replace(";", " WHERE i > 1"))
     assert "log has got rows from `onceql sql` since the job stopped" in project.refused("apply", "--allow", "drift")
+
+
+def test_an_insert_that_comes_back_with_a_new_table_gets_all_rows(project):
+    second = "CREATE TABLE files.db.later (i INT); INSERT INTO files.db.later TABLE events;"
+    send(project, 1)
+    project.write({"job.sql": COPY + second}).apply()
+    expect_log(project, 1)
+    project.write({"job.sql": COPY}).apply(*LOSS)
+    project.write({"job.sql": COPY + second}).apply()
+    send(project, 2)
+    project.expect_paimon("later", [(1,), (2,)])
+    expect_log(project, 1, 2)
+
+
+def test_an_insert_that_has_finished_stays_so_while_another_comes_and_goes(project):
+    Folder(project.home / "in").write({"numbers.csv": "7\n8\n"})
+    others = """
+        CREATE TEMPORARY TABLE lines (i INT) WITH ('connector' = 'filesystem', 'path' = '${HOME}/in', 'format' = 'csv');
+        CREATE TABLE files.db.later (i INT);
+        INSERT INTO files.db.later SELECT i + 1 FROM lines;
+        INSERT INTO files.db.counts SELECT i, 0 FROM events;
+    """
+    project.write({"job.sql": others + COPY}).apply()
+    project.expect_paimon("later", [(8,), (9,)])
+    project.write({"job.sql": others}).apply()
+    send(project, 1)
+    project.write({"job.sql": others + COPY}).apply()
+    expect_log(project, 1)
+    assert paimon_rows(project, "later") == [(8,), (9,)]
+
+
+def test_a_rebuild_names_the_table_that_an_update_changed(project):
+    send(project, 1)
+    project.write({"copy.sql": COPY, "count.sql": COUNT}).apply()
+    project.expect_paimon("counts", [(1, 1)])
+    project.run("sql", "UPDATE files.db.counts SET n = 5 WHERE k IN (SELECT i FROM files.db.log)")
+    hazards = [job["hazards"] for job in project.json("plan", "--rebuild", "copy", "--rebuild", "count")["jobs"]]
+    assert hazards == [[], ["data-loss"]]

@@ -148,3 +148,14 @@ def test_a_bad_deploy_that_was_rebuilt_since_is_undone_in_its_old_table(project)
     project.json(*UNDO, good["id"], "--yes")
     send(project, 3, [1, 2, 3])
     project.expect_paimon("total", [(0, 6)])
+
+
+def test_a_bad_deploy_that_changed_columns_is_undone(project):
+    project.apply()
+    send(project, 1, [1])
+    project.edit("tables.sql", "log (i INT)", "log (i INT, twice INT)")
+    project.write({"copy.sql": COPY.replace("i * 1", "i * 100, i * 2")}).apply()
+    project.events.send([{"i": 2}])
+    project.expect_paimon("log", [(1, None), (200, 4)])
+    project.json(*UNDO, "--yes", "--allow", "data-loss:files.db.log")
+    send(project, 3, [1, 2, 3])

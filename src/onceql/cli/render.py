@@ -169,17 +169,13 @@ def _cell(value: Any) -> str:
 
 def _way_ahead(job: JobChange) -> list[str]:
     losses = [f"A replay would lose data: {why}." for why in job.replay_loses]
+    if job.is_refused and losses:
+        return [*losses, "Take the edit back, or give it a new job and a new table."]
     if job.is_refused:
-        return (
-            [*losses, "Take the edit back, or give it a new job and a new table."]
-            if losses
-            else [f"To go ahead: --rebuild {job.name}."]
-        )
+        return [f"To go ahead: --rebuild {job.name}."]
     if job.verdict == "forward" and "mixed-history" in job.hazards:
-        return [
-            *losses,
-            "To go ahead: --allow mixed-history." + ("" if losses else f" For all history: --rebuild {job.name}."),
-        ]
+        advice = "" if losses else f" For all history: --rebuild {job.name}."
+        return [*losses, f"To go ahead: --allow mixed-history.{advice}"]
     return []
 
 

@@ -70,7 +70,7 @@ class Apply:
         stage: Stage = "removed" if change.verdict == "removed" else "upgrading"
         if state.phase != "running":
             note_position(environment, state, removed=stage == "removed")
-        elif stage == "removed" or change.may_rebuild:
+        elif stage == "removed" or change.may_rebuild or change.has_finished:
             stop(environment, state.deployment, stage)
         elif _tables_of(state) & (self._replaced | self._renamed):
             stopped_at = stop(environment, state.deployment, stage, needs_savepoint=True)
@@ -80,6 +80,8 @@ class Apply:
     def _is_upgrade(self, change: JobChange) -> bool:
         """And so puts the old job back if it fails, which takes the tables that the old job had."""
         if change.verdict not in ("exact", "forward") or not change.state or change.state.phase == "finished":
+            return False
+        if change.has_finished:
             return False
         applied = {table.id for table in self._plan.world.baseline.definitions.tables}
         had = {flow.sink for flow in flows_of(change.state.planned, change.state.definitions)}
@@ -115,7 +117,7 @@ class Apply:
         if not change.starts:
             is_unseen = state and change.job and state.phase == "running" and state.deployment.stage == "submitted"
             return state.deployment if state and is_unseen else None
-        if all(origin.has_finished for origin in change.origins if origin.sinks):
+        if change.has_finished:
             self._record_as_finished(change, snapshot_id)
             return None
         earlier = self._environment.store.deployments().get(change.name)

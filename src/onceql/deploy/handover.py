@@ -8,7 +8,7 @@ from onceql.flink.rewriting import Rewrite
 from onceql.jars.cache import JarCache
 from onceql.model.carry import Carried, Carry
 from onceql.model.findings import error
-from onceql.model.jobs import Job, Operator
+from onceql.model.jobs import Job, Json, Operator
 
 _STATELESS_ROLES = ("local-group-aggregate", "constraint-validator", "timestamp-inserter", "row-kind-setter")
 
@@ -44,12 +44,19 @@ class Handover:
             going_on = [operator for operator in old if operator.state or operator.node not in anew]
             for was, operator in _paired(going_on, [each for each in operators if each.node in carried.new_nodes]):
                 old.remove(was)
-                self._heirs[was.uid] = operator
-                if not self._keeps_ids:
-                    self.rewrite().move(was.uid, operator.uid)
+                self._inherit(was, operator)
                 if operator.state and (carried.moves_anything or was.state != operator.state):
                     self._edit_state(was, carried)
             self._drop([operator for operator in old if operator.role not in _STATELESS_ROLES])
+
+    def take_stateless(self, old: Json, new: Json, operators: Sequence[Operator]) -> None:
+        """Between plans that differ only in their numbers. A checkpoint notes which had finished, stateless or not."""
+        if [node["type"] for node in old["nodes"]] != [node["type"] for node in new["nodes"]]:
+            return
+        numbers = {was["id"]: node["id"] for was, node in zip(old["nodes"], new["nodes"], strict=True)}
+        calcs = {operator.node: operator for operator in operators if operator.role == "calc"}
+        for was in (each for each in self._recorded if each.role == "calc" and numbers.get(each.node) in calcs):
+            self._inherit(was, calcs[numbers[was.node]])
 
     def conclude(self, operators: Sequence[Operator]) -> tuple[Operator, ...]:
         """Drops what was not taken. Returns the successor's operators, with the ids that they take over."""
@@ -71,6 +78,11 @@ class Handover:
     def make_canonical(self) -> None:
         for old in (old for old, operator in self._heirs.items() if operator.state):
             self.rewrite().make_canonical(old, self._heir_of(old))
+
+    def _inherit(self, was: Operator, heir: Operator) -> None:
+        self._heirs[was.uid] = heir
+        if not self._keeps_ids:
+            self.rewrite().move(was.uid, heir.uid)
 
     def _heir_of(self, old: str) -> Operator:
         return replace(self._heirs[old], uid=old) if self._keeps_ids else self._heirs[old]

@@ -219,6 +219,8 @@ class Launch:
             # A shadow's sinks hold the state of tables under other names, and all of it is committed.
             anew = origin.old_sinks if deployment.draft else ()
             handover.take([node["id"] for node in old.plan["nodes"]], judgement.carry, self.operators, anew)
+            if self._is_in_parts or deployment.as_run:
+                handover.take_stateless(old.plan, job.part(origin.sinks).plan, self.operators)
             entry = self._environment.store.entry(deployment)
             self._continued |= judgement.carry.going_on({flow.node: flow for flow in (entry.flows if entry else ())})
         for handover in self._handovers.values():

@@ -14,7 +14,7 @@ def git(folder: Path, *arguments: str) -> str | None:
     """None if there is no Git, no repository or no answer."""
     try:
         return subprocess.run(
-            ["git", *arguments], cwd=folder, capture_output=True, text=True, check=True
+            ["git", *arguments], cwd=folder, capture_output=True, text=True, errors="replace", check=True
         ).stdout.strip()
     except (OSError, subprocess.CalledProcessError):
         return None

@@ -51,7 +51,7 @@ def note_position(environment: Environment, state: JobState, removed: bool) -> N
         environment.store.save_deployment(
             replace(was, stage="removed", stopped_at=state.checkpoint, ran_to_end=state.phase == "finished")
         )
-    elif state.checkpoint not in (None, was.stopped_at, was.restored_from):
+    elif state.checkpoint not in (None, was.stopped_at, was.restored_from, *was.savepoints):
         environment.store.save_deployment(replace(was, stopped_at=state.checkpoint))
 
 

@@ -108,12 +108,10 @@ class Upgrades:
         """On the cluster that it had."""
         environment, store = self._environment, self._environment.store
         goal, writer = store.snapshot(old.snapshot), store.snapshot(going_on_from.snapshot)
-        state, entry = (
-            JobState(going_on_from, writer.job(old.job), writer.definitions, "interrupted"),
-            store.entry(going_on_from),
-        )
-        assert entry
-        origins = origins_in(goal.job(old.job), goal.definitions, state, entry.flows)
+        state = JobState(going_on_from, writer.job(old.job), writer.definitions, "interrupted")
+        ledger = store.ledger()
+        job = goal.job(old.job).part([flow.node for flow in ledger.flows_of(old)])  # less INSERTs that had finished
+        origins = origins_in(job, goal.definitions, state, ledger.flows_of(going_on_from))
         return Launch(
             environment, self._connection, goal, old.job, origins, self._tables, cluster=environment.cluster_of(old)
         )

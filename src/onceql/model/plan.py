@@ -162,6 +162,11 @@ class JobChange:
         return tuple(dict.fromkeys((*earlier, *(reason.removeprefix("! ") for reason in own))))
 
     @property
+    def has_finished(self) -> bool:
+        """Each of its INSERTs has read its sources to their end."""
+        return all(origin.has_finished for origin in self.origins if origin.sinks)
+
+    @property
     def is_refused(self) -> bool:
         return self.verdict == "rebuild" and not self.may_rebuild
 

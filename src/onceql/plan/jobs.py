@@ -1,6 +1,6 @@
 """What becomes of each job, by its state. `ledger/question.py` goes on to what that does to its sinks."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
 
@@ -90,7 +90,11 @@ class JobChanges:
                 judgement.exact("cluster", f"it moves from {state.deployment.cluster} to {state.moves_to}")
         phase = state.phase if state else None
         rests = phase == "stopped" or (phase == "finished" and all(origin.has_finished for origin in origins))
-        risks = [] if rests or judgement.verdict == "rebuild" else list(self._gaps(job, state, origins, judgement))
+        risks = (
+            []
+            if rests or judgement.verdict == "rebuild"
+            else list(self._gaps(job, state, origins, continues.values(), judgement))
+        )
         change = JobChange(job.name, judgement.verdict, job, state, judgement.reasons, tuple(judgement.hazards))
         change = replace(change, origins=origins, continues=continues)
         if change.verdict == "rebuild":
@@ -135,14 +139,21 @@ class JobChanges:
         return judgement, continues
 
     def _gaps(
-        self, job: Job, current: JobState | None, origins: tuple[Origin, ...], judgement: Judgement
+        self,
+        job: Job,
+        current: JobState | None,
+        origins: tuple[Origin, ...],
+        going_on: Collection[str],
+        judgement: Judgement,
     ) -> Iterator[Risk]:
         """What the sources have dropped since it stopped. One that it can't get past goes into `judgement`."""
         for origin in origins:
             state = origin.state
             if not state or not origin.sinks or state.phase in ("running", "finished"):
                 continue
-            for gap in self._lookout.gaps(state, origin.old_sinks):
+            flows = self._lookout.ledger.flows_of(state.deployment)
+            sinks = [flow.node for flow in flows if flow.node in origin.old_sinks and flow.id in going_on]
+            for gap in self._lookout.gaps(state, sinks):
                 if gap.kind == "fatal":
                     judgement.rebuild(gap.why)
                 elif gap.kind == "skips" or state is not current:  # a mere resume gets the benefit of the doubt

@@ -43,6 +43,8 @@ def references(statement: Statement) -> Iterator[Reference]:
 
 def _leads_to_table(statement: Statement, index: int, brackets: _Brackets, top_level: bool) -> bool:
     word = statement.words[index]
+    if index < 2 and " ".join(statement.words[: index + 1]) in ("UPDATE", "DELETE FROM"):
+        return True
     if word in _ENDS_FROM:
         brackets.selects, brackets.in_from = brackets.selects or word == "SELECT", False
     elif word == "FROM" and brackets.selects and statement.words[index - 1] != "DISTINCT":

@@ -110,7 +110,7 @@ class ScriptStep(Scoped):
 
     @property
     def target(self) -> Name:
-        """The table that an INSERT writes."""
+        """The table that it writes."""
         return self.all_references[0][0]
 
     @property

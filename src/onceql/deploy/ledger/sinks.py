@@ -42,7 +42,8 @@ def outside_writes(environment: Environment, connection: Connection, ledger: Led
             commit for commit in history.commits() if not (tenancy and commit.user.startswith(tenancy.signature))
         ]
         yield from _streaming_outside(unsigned, ledger, table)
-        batches = [commit.time for commit in unsigned if commit.is_batch and commit.user not in _streaming(unsigned)]
+        streaming = _streaming(unsigned)
+        batches = [commit.time for commit in unsigned if commit.user not in streaming]
     elif any(write.writer != _BATCH_OUTSIDE for write in ledger.writes_to(table.id)):
         return  # nothing tells the files of these writers from those of another
     else:

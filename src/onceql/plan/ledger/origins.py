@@ -27,6 +27,9 @@ class _Position:
     def group(self) -> _Group:
         return self.state.deployment.flink_id, self.flow.group
 
+    def is_namesake_of(self, flow: Flow) -> bool:
+        return flow.table == self.flow.table or flow.sink == self.flow.sink
+
 
 def origins_of(job: Job, definitions: Definitions, state: JobState | None, lookout: Lookout) -> tuple[Origin, ...]:
     """`state` is that of its latest deployment, unless it was removed."""
@@ -129,12 +132,13 @@ class _Matching:
         returning = {flow.table for flow in self._wanted if self._paired.get(flow.node) not in (None, *current)}
         staying = [position for position in current if position in taken or position.flow.table not in returning]
         unclaimed = [position for position in staying if position not in taken]
+        drops_any = any(not any(map(position.is_namesake_of, self._wanted)) for position in unclaimed)
 
         def group_of(flow: Flow) -> _Group | None:
-            namesakes = (each for each in unclaimed if flow.table == each.flow.table or flow.sink == each.flow.sink)
+            namesakes = (position for position in unclaimed if position.is_namesake_of(flow))
             if partner := self._paired.get(flow.node) or next(namesakes, None):
                 return partner.group
-            if flow.table in once_written and not unclaimed:
+            if flow.table in once_written and not drops_any:
                 return None  # a table that was dropped, and is declared again, is to get all that it once had
             return staying[0].group if staying else None
 
