@@ -7,6 +7,7 @@ from onceql.deploy.environment import Environment
 from onceql.flink import results
 from onceql.flink.settings import RUNTIME_MODE
 from onceql.model.findings import Finding, OnceqlError
+from onceql.model.jobs import Job
 from onceql.model.names import identifier
 from onceql.model.objects import Table
 from onceql.model.plan import Plan, is_allowed
@@ -50,9 +51,18 @@ def _lost_values(
     session = environment.session(connection, settings, jars, environment.cluster(job))
     [row] = results.run(session, [session.parse(f"SELECT * FROM ({of_old}) AS a, ({of_new}) AS b")]).rows
     (rows_before, *before), (rows_now, *now) = row.values[: len(columns) + 1], row.values[len(columns) + 1 :]
+    if not rows_now and _holds_rows_back(plan.goal.job(job)):
+        return
     for (_, name), had, has in zip(columns, before, now, strict=True):
         if has < had and (rows_now - has > rows_before - had or not has):
             yield f"{name} has a value in {had} of its {rows_before} rows, and would in {has} of {rows_now}"
+
+
+def _holds_rows_back(job: Job) -> bool:
+    """Until a window closes or a watermark passes, so that its table may rightly be empty for now."""
+    return any(use.table.watermark for use in job.sources) or any(
+        "window" in node["type"] for node in job.plan["nodes"]
+    )
 
 
 def _counts(table: Table, columns: list[str]) -> str:
