@@ -9,14 +9,15 @@ from pathlib import Path
 import httpx
 
 from onceql.catalogs.kinds import kind_of
-from onceql.flink import kerberos, s3
+from onceql.environment.hadoop import Hadoop
+from onceql.flink import s3
 from onceql.flink import settings as flink_settings
 from onceql.flink.probes import Probes
-from onceql.flink.session import load_connectors
 from onceql.jars.cache import JarCache
 from onceql.model.findings import OnceqlError, Place, error
 from onceql.model.jobs import Deployment, JobStatus
 from onceql.model.objects import Options, Table
+from onceql.model.progress import Progress
 from onceql.project.settings import EnvironmentSettings, ServerSettings
 from onceql.project.source import SETTINGS_FILE
 from onceql.project.variables import Variables
@@ -32,10 +33,16 @@ class Remote:
     checkpoint_interval = "30 s"
 
     def __init__(
-        self, root: Path, name: str, settings: EnvironmentSettings, variables: Variables, jars: JarCache
+        self,
+        root: Path,
+        name: str,
+        settings: EnvironmentSettings,
+        variables: Variables,
+        jars: JarCache,
+        progress: Progress,
     ) -> None:
         self._root, self._name, self._settings, self._variables, self._jars = root, name, settings, variables, jars
-        self._logged_in = False
+        self.hadoop, self._progress = Hadoop(root, settings, variables, jars), progress
         self._open: dict[str, Runner] = {}
         self._former: dict[str, Runner | None] = {}
         self._listed = {**({_DEFAULT: settings.flink} if settings.flink else {}), **settings.clusters}
@@ -83,8 +90,8 @@ class Remote:
         """A catalog also gets the environment's Hadoop settings and Kerberos login."""
         if not kind_of(options.get("type")).uses_hadoop:
             return dict(options)
-        self._log_in()
-        folder = self._path(self._settings.hadoop_conf_dir)
+        self.hadoop.log_in()
+        folder = self.hadoop.conf_dir
         return {**({"hadoop-conf-dir": str(folder)} if folder else {}), **options}
 
     def describe(self, options: Options) -> dict[str, str]:
@@ -181,14 +188,3 @@ class Remote:
             message = f"`savepoints` doesn't say which file system {folder} is on."
             raise error("settings", message, "start it with hdfs://, s3:// or file://.", Place(SETTINGS_FILE))
         return folder
-
-    def _log_in(self) -> None:
-        if (login := self._settings.kerberos) and not self._logged_in:
-            load_connectors(self._jars.classpath(["hadoop"]))
-            keytab = self._root / self._variables.in_setting(login.keytab)
-            folders = self._path(login.krb5_conf), self._path(self._settings.hadoop_conf_dir)
-            kerberos.log_in(self._variables.in_setting(login.principal), keytab, *folders)
-            self._logged_in = True
-
-    def _path(self, written: str | None) -> Path | None:
-        return self._root / self._variables.in_setting(written) if written else None

@@ -106,8 +106,10 @@ class Gravitino(ServerSettings):
 
 
 class Kerberos(Section):
-    principal: str
-    keytab: str
+    """With no keytab, the login is the one in the ticket cache."""
+
+    principal: str | None = None
+    keytab: str | None = None
     krb5_conf: str | None = None
 
 
@@ -125,6 +127,7 @@ class EnvironmentSettings(Section):
     gravitino: Gravitino | None = None
     hadoop_conf_dir: str | None = None
     kerberos: Kerberos | None = None
+    java_home: str | None = None
     jars: list[str] = []
     servers: dict[str, str] = {}  # only the sandbox's: by declared address, the user's own server
     vars: Strings = {}
