@@ -10,6 +10,7 @@ from pathlib import Path
 from onceql.catalogs.connection import Connection
 from onceql.environment.folder import EnvironmentFolder
 from onceql.environment.gravitino import GravitinoLink
+from onceql.environment.hadoop import Hadoop
 from onceql.environment.job_jars import JobJars
 from onceql.environment.job_sessions import JobSessions
 from onceql.environment.placement import TargetPlacement
@@ -17,6 +18,7 @@ from onceql.environment.remote import Remote
 from onceql.environment.target import Target
 from onceql.flink import s3
 from onceql.flink import settings as flink_settings
+from onceql.flink.java_choice import choose_java
 from onceql.flink.probes import Probes
 from onceql.flink.python.functions import PythonLibrary
 from onceql.jars.cache import JarCache
@@ -63,6 +65,7 @@ class Environment:
         self.job_jars = JobJars(self.own_jars)
         self.folder = EnvironmentFolder(root, name)
         self.own = self.settings.environment(name)
+        choose_java(lambda: Hadoop(root, self.own, self.variables, self.jars).java_needs)
         self.tunes = True
         self.shares_store = self.own.state is not None
         self.named_owner = self.settings.name and f"{self.settings.name}/{name}"

@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
-from onceql.flink import kerberos
+from onceql.flink import hadoop, kerberos
+from onceql.flink.java_choice import JavaNeeds
 from onceql.flink.session import load_connectors
 from onceql.jars.cache import JarCache
+from onceql.model.findings import Place, error
 from onceql.project.settings import EnvironmentSettings
+from onceql.project.source import SETTINGS_FILE
 from onceql.project.variables import Variables
 
 
@@ -18,14 +21,37 @@ class Hadoop:
     def conf_dir(self) -> Path | None:
         return self._path(self._settings.hadoop_conf_dir)
 
+    @property
+    def java_needs(self) -> JavaNeeds:
+        return JavaNeeds(self._path(self._settings.java_home), kerberos=self._settings.kerberos is not None)
+
+    @property
+    def flink_login(self) -> dict[str, str]:
+        """The settings by which a cluster that we start logs in as we do."""
+        return login.flink_settings() if (login := self._login) else {}
+
     def log_in(self) -> None:
-        """Call it before any client of Hadoop's connects."""
-        if (login := self._settings.kerberos) and not self._logged_in:
+        """Call it before any client of Hadoop's connects. They then also see the files of `conf_dir`."""
+        if self._logged_in:
+            return
+        hadoop.require_java(self.java_needs)
+        folder, login = self.conf_dir, self._login
+        if folder and not folder.is_dir():
+            message = f"There is no folder {folder}."
+            raise error("settings", message, "correct `hadoop_conf_dir`.", Place(SETTINGS_FILE))
+        if folder or login:
             load_connectors(self._jars.classpath(["hadoop"]))
-            keytab = self._root / self._variables.in_setting(login.keytab or "")
-            principal = self._variables.in_setting(login.principal or "")
-            kerberos.log_in(principal, keytab, self._path(login.krb5_conf), self.conf_dir)
-            self._logged_in = True
+            hadoop.use_site_files(folder)
+        if login:
+            kerberos.log_in(login)
+        self._logged_in = True
+
+    @property
+    def _login(self) -> kerberos.Login | None:
+        if not (given := self._settings.kerberos):
+            return None
+        principal = self._variables.in_setting(given.principal) if given.principal else None
+        return kerberos.Login(principal, self._path(given.keytab), self._path(given.krb5_conf))
 
     def _path(self, written: str | None) -> Path | None:
-        return self._root / self._variables.in_setting(written) if written else None
+        return (self._root / self._variables.in_setting(written)).absolute() if written else None

@@ -13,7 +13,8 @@ from typing import Any, TypeAlias
 
 import jpype
 
-from onceql.flink.distribution import JAVA_HOME, SAME_EVERYWHERE, add_opens, flink_jars, given_options
+from onceql.flink.distribution import SAME_EVERYWHERE, add_opens, flink_jars, given_options
+from onceql.flink.java_choice import java_to_start, library_of
 from onceql.flink.versions.reflection import private_method
 from onceql.jars.choice import chosen_flink
 from onceql.model.findings import error
@@ -25,10 +26,11 @@ _LAST_OPTIONS = "_JAVA_OPTIONS"
 _classpath: dict[Path, int | None] = {}  # with the time at which each was written
 _frozen = False
 _flink: str | None = None  # the version that it was started with
+_home: Path | None = None  # and the Java
 
 
 class OtherJarsError(Exception):
-    """A frozen JVM was asked for other jars than it has, or for one that has been rewritten."""
+    """A frozen JVM was asked for other jars than it has, for one that has been rewritten, or for another Java."""
 
 
 def load(jars: Iterable[Path] = ()) -> None:
@@ -38,7 +40,7 @@ def load(jars: Iterable[Path] = ()) -> None:
     asks for them later: Flink looks for Hadoop nowhere else.
     """
     asked = {jar: _written_at(jar) for jar in (*flink_jars(), *jars)}
-    if _frozen and list(asked.items()) != list(_classpath.items()):
+    if _frozen and (list(asked.items()) != list(_classpath.items()) or java_to_start() != _home):
         raise OtherJarsError
     _keep_to(chosen_flink())
     wanted = [jar for jar in asked if jar not in _classpath]
@@ -48,6 +50,10 @@ def load(jars: Iterable[Path] = ()) -> None:
         for jar in wanted:
             _append(jar)
     _classpath.update({jar: asked[jar] for jar in wanted})
+
+
+def running_java() -> Path | None:
+    return _home
 
 
 def _keep_to(version: str) -> None:
@@ -88,7 +94,8 @@ def java(class_name: str) -> Java:
 
 
 def _start(classpath: list[Path]) -> None:
-    library = next(JAVA_HOME.glob("*/server/*jvm.*"))
+    global _home
+    _home = java_to_start()
     temporary = tempfile.mkdtemp(prefix="onceql-")  # private: Flink leaves its files there open to every user
     atexit.register(shutil.rmtree, temporary, ignore_errors=True)
     gc.freeze()  # JPype runs Python's collector after each of Java's, and it need not go through all that is imported
@@ -106,7 +113,7 @@ def _start(classpath: list[Path]) -> None:
             "-Dlog4j2.statusLoggerLevel=OFF",
             "-Dlog4j2.level=" + ("INFO" if os.environ.get("ONCEQL_JAVA_LOG") else "OFF"),
             *given_options("ONCEQL_JAVA_OPTIONS"),
-            jvmpath=str(library),
+            jvmpath=str(library_of(_home)),
             classpath=[str(jar) for jar in classpath],
             convertStrings=True,
         )
