@@ -24,8 +24,9 @@ from onceql.deploy.history.staleness import with_what_the_checkout_lacks
 from onceql.deploy.inspection import deployments_of, status_of, with_lag
 from onceql.deploy.jobs.adoption import find_foreign_job
 from onceql.deploy.jobs.holds import release_holds
+from onceql.deploy.jobs.manifests import manifest_of
 from onceql.deploy.jobs.savepoints import savepoints_of, state_at
-from onceql.deploy.jobs.stopping import running_job, stop_on_purpose, take_savepoint
+from onceql.deploy.jobs.stopping import dismiss_ended_jobs, running_job, stop_on_purpose, take_savepoint
 from onceql.deploy.jobs.zones import in_zone_of_job, record_zone
 from onceql.deploy.planning import goals
 from onceql.deploy.planning.old_revision import resolved_revision
@@ -42,7 +43,7 @@ from onceql.jars.lock import Lock
 from onceql.lineage.flows import lineage_of
 from onceql.logs import LoggedProgress, hiding
 from onceql.model.findings import Finding, OnceqlError, error
-from onceql.model.jobs import BatchRun, Savepoint
+from onceql.model.jobs import BatchRun, Json, Savepoint
 from onceql.model.lineage import Lineage
 from onceql.model.objects import Options
 from onceql.model.plan import Foreign, JobStart, Plan, Request, is_allowed
@@ -303,6 +304,11 @@ class Workspace:
         with self._environment() as environment, applied(environment) as catalogs:
             yield Console(environment, catalogs, allow=consent.allow)
 
+    def manifest(self, job: str) -> Json:
+        """The FlinkDeployment that `apply` would send for a streaming job. It asks no cluster."""
+        with self._environment() as environment:
+            return manifest_of(environment, job)
+
     def status(self) -> Status:
         with self._environment() as environment:
             deployments = deployments_of(environment.store).values()
@@ -392,6 +398,7 @@ class Workspace:
                     raise
                 finally:
                     release_holds(environment)
+                    dismiss_ended_jobs(environment)
                     environment.target.stop_idle_clusters()
                 return plan
 

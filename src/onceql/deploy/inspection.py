@@ -137,6 +137,9 @@ def state_of(environment: Environment, deployment: Deployment) -> JobState | Non
     if deployment.cluster and assigned and assigned.address != deployment.cluster:
         state = replace(state, moves_to=assigned.address, out_of_sight=not cluster and not deployment.stopped_at)
         state = replace(state, changes_zone=cluster is not None and _zone_of(cluster) != _zone_of(assigned))
+    elif status.active and cluster and deployment.profile and assigned and assigned.profile:
+        reshaped = assigned.profile.differences_from(deployment.profile)
+        state = replace(state, reshaped=reshaped, edited=cluster.edits_of(deployment.flink_id))
     if status.active and cluster and status.last_failure and not status.has_recovered:
         return replace(state, stuck_at=cluster.latest_checkpoint(deployment.flink_id))
     if status.active:

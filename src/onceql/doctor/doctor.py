@@ -140,7 +140,9 @@ def _about_running(status: JobStatus, job: Job) -> Iterator[Finding]:
     now, interval = datetime.now(UTC), seconds(job.settings[CHECKPOINT_INTERVAL])
     age = (now - (status.last_checkpoint or status.started or now)).total_seconds()
     recovered = status.tasks_running and status.has_recovered
-    if status.cause and not recovered and "checkpoint" in status.cause.lower():
+    if obstacle := status.obstacle:
+        yield Finding("not-running", f"{job.name} can't run: {obstacle.cause.rstrip('.')}.", obstacle.fix)
+    elif status.cause and not recovered and "checkpoint" in status.cause.lower():
         message = f"{job.name} completes no checkpoint, and restarts for that, so its rows don't show: {status.cause}"
         yield Finding("no-checkpoints", message, "see that its checkpoint folder can be written.")
     elif status.cause and not recovered:

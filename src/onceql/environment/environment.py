@@ -73,7 +73,7 @@ class Environment:
         self.target: Target = (
             Sandbox(root, self.folder.path, self.jars, progress, self.settings.self_contained, own_servers)
             if name == LOCAL
-            else Remote(root, name, self.own, self.variables, self.jars, progress)
+            else Remote(root, name, self.own, self.variables, self.jars, progress, self.settings.name or "")
         )
         self.placement = TargetPlacement(self.target)
         self.gravitino = GravitinoLink(name, self.own.gravitino, self.variables, self.target, self.job_jars)

@@ -25,8 +25,13 @@ class JobSessions:
         """`defaults` are the settings of onceql.toml."""
         self._target, self._variables, self._jars, self._defaults = target, variables, jars, defaults
 
-    def open(self, connection: Connection, settings: Options, jars: list[Path], cluster: Runner) -> Session:
-        """Return one that submits to the cluster, with the secrets in its settings filled in."""
+    def open(
+        self, connection: Connection, settings: Options, jars: list[Path], cluster: Runner, deploys: bool = False
+    ) -> Session:
+        """Return one that submits to the cluster, with the secrets in its settings filled in.
+
+        Unless it `deploys` a streaming job, its jobs end with the command.
+        """
         s3.use_here(self._target.s3_settings(self._revealed({**self._defaults(), **settings}), cluster), self._jars)
         # A cluster would ignore those of S3, and keep their secrets with the job.
         revealed = self._revealed({key: value for key, value in settings.items() if not s3.is_s3_setting(key)})
@@ -36,7 +41,8 @@ class JobSessions:
         actual = self._target.job_settings(flink_settings.with_current_keys(revealed))
         jars = list(dict.fromkeys([*jars, *self._jars_for_holds(jars), *jars_for_kryo()]))
         cleanup_jars = [cluster_jar(self._jars)] if cluster.lacking(jars) else []
-        session = connection.session({**actual, **ours, **cluster.submission_settings([*jars, *cleanup_jars])})
+        settings_for = cluster.deployment_settings if deploys else cluster.submission_settings
+        session = connection.session({**actual, **ours, **settings_for([*jars, *cleanup_jars])})
         if not self._target.redirects:
             session.python.cluster_python = partial(python_of, cluster, actual)
         session.plans_for(cluster.time_zone())

@@ -10,17 +10,21 @@ import httpx
 
 from onceql.catalogs.kinds import kind_of
 from onceql.environment.hadoop import Hadoop
+from onceql.environment.sites import Sites
 from onceql.flink import s3
 from onceql.flink import settings as flink_settings
 from onceql.flink.probes import Probes
 from onceql.jars.cache import JarCache
 from onceql.model.findings import OnceqlError, Place, error
-from onceql.model.jobs import Deployment, JobStatus
+from onceql.model.jobs import Deployment, JobStatus, Json
 from onceql.model.objects import Options, Table
+from onceql.model.profiles import Profile
 from onceql.model.progress import Progress
 from onceql.project.settings import EnvironmentSettings, ServerSettings
 from onceql.project.source import SETTINGS_FILE
 from onceql.project.variables import Variables
+from onceql.runners.application.orders import Orders
+from onceql.runners.application.runner import ApplicationRunner, Site
 from onceql.runners.session.cluster import SessionCluster
 from onceql.seams.runner import Runner
 from onceql.service import BearerAuth, Service, tls_context
@@ -40,12 +44,22 @@ class Remote:
         variables: Variables,
         jars: JarCache,
         progress: Progress,
+        project: str = "",
     ) -> None:
         self._root, self._name, self._settings, self._variables, self._jars = root, name, settings, variables, jars
-        self.hadoop, self._progress = Hadoop(root, settings, variables, jars), progress
+        self.hadoop = Hadoop(root, settings, variables, jars)
+        self._sites = Sites(
+            root,
+            variables,
+            self.hadoop,
+            lambda: Orders(f"{project}/{name}", self._savepoints, jars.flink),
+            jars,
+            progress,
+        )
         self._open: dict[str, Runner] = {}
         self._former: dict[str, Runner | None] = {}
-        self._listed = {**({_DEFAULT: settings.flink} if settings.flink else {}), **settings.clusters}
+        default = settings.default_cluster
+        self._listed = {**({_DEFAULT: default} if default else {}), **settings.clusters}
 
     def settle(self) -> None:
         pass
@@ -61,6 +75,7 @@ class Remote:
     def close(self) -> None:
         for cluster in filter(None, (*self._open.values(), *self._former.values())):
             cluster.close()
+        self._sites.close()
 
     def stop_idle_clusters(self) -> None:
         pass
@@ -125,16 +140,19 @@ class Remote:
             message = f"The job {job} is assigned to the clusters {' and '.join(filter(None, assigned))}."
             raise error("settings", message, "list it under one.", Place(SETTINGS_FILE))
         names = (assigned if job else []) or [name for name in self._listed if name == _DEFAULT or not job]
-        return self._cluster(names[0]) if names else None
+        return self._cluster(names[0], job) if names else None
 
     def cluster_of(self, deployment: Deployment) -> Runner | None:
         """None if that is no longer one of the environment's, and doesn't answer. It is sent no login."""
         address = deployment.cluster
         if not address:
             return self.cluster(deployment.job)
-        if listed := next((cluster for cluster in self.clusters() if cluster.address == address), None):
+        if deployment.profile:
+            return self._site_at(address, deployment.profile).runner(deployment.profile, deployment.flink)
+        standing = [cluster for cluster in self.clusters() if cluster.standing]
+        if listed := next((cluster for cluster in standing if cluster.address == address), None):
             return listed
-        if renamed := next((cluster for cluster in self.clusters() if cluster.job(deployment.flink_id)), None):
+        if renamed := next((cluster for cluster in standing if cluster.job(deployment.flink_id)), None):
             return renamed
         if address not in self._former:
             try:
@@ -174,10 +192,26 @@ class Remote:
         message = f"[env.{self._name}] has no `{key}`."
         return error("settings", message, "add it; see docs/production.md.", Place(SETTINGS_FILE))
 
-    def _cluster(self, name: str) -> Runner:
+    def manifest(self, job: str, settings: Options) -> Json:
+        """Return the resource that Kubernetes would get for a job with these settings."""
+        cluster = self.cluster(job)
+        if not (isinstance(cluster, ApplicationRunner) and (resource := cluster.manifest(job, settings))):
+            message = f"In `{self._name}`, {job} doesn't run on Kubernetes."
+            raise error("settings", message, "name an environment that has `kubernetes`, with --env.")
+        return resource
+
+    def _cluster(self, name: str, job: str = "") -> Runner:
+        listed = self._listed[name]
+        if platform := listed.kubernetes or listed.yarn:
+            return self._sites.runner(platform, job)
         if name not in self._open:
-            self._open[name] = SessionCluster(self.service("Flink", self._listed[name].url, self._listed[name]))
+            self._open[name] = SessionCluster(self.service("Flink", listed.url or "", listed))
         return self._open[name]
+
+    def _site_at(self, address: str, profile: Profile) -> Site:
+        platforms = filter(None, (listed.kubernetes or listed.yarn for listed in self._listed.values()))
+        listed = (site for site in map(self._sites.site, platforms) if site.platform.address == address)
+        return next(listed, None) or self._sites.former(address, profile)
 
     @property
     def _savepoints(self) -> str:

@@ -1,12 +1,18 @@
 """Refuses a job that needs managed memory on a cluster that has none. Flink's own error would not name it."""
 
 import re
+from collections.abc import Callable
 
 from onceql.flink.jvm import Java
 from onceql.model.findings import error
 from onceql.seams.runner import Runner
 
 MANAGED_SIZE = "taskmanager.memory.managed.size"
+
+
+def asks_for_none(setting: Callable[..., str | None]) -> bool:
+    """Whether a cluster's configuration does, which `setting` reads."""
+    return bool(re.fullmatch(r"[0.]+\s*[a-zA-Z]*", setting(MANAGED_SIZE, "taskmanager.memory.managed.fraction") or ""))
 
 
 def require_managed_memory(cluster: Runner, stream_graph: Java) -> None:

@@ -34,7 +34,7 @@ def run_own_job(
         **_SETTINGS,
         RUNTIME_MODE: "batch" if scheduler_of(cluster) == "adaptivebatch" else "streaming",
         "parallelism.default": parallelism,
-        **cluster.submission_settings(jars),
+        **cluster.submission_settings(jars, is_ours=True),
     }
     streams = java("org.apache.flink.streaming.api.environment.StreamExecutionEnvironment")(configuration_of(settings))
     job.define(streams)

@@ -11,11 +11,9 @@ from onceql.flink.definitions import sink_of, table_in_context
 from onceql.flink.job_graphs import GraphOperator, operators_in
 from onceql.flink.jvm import Java, java
 from onceql.flink.session import Session
-from onceql.flink.settings import RESTORE_PATH
 from onceql.flink.versions import flink_version
 from onceql.model.findings import error
 from onceql.model.jobs import Json, Operator, TableUse
-from onceql.model.objects import Options
 from onceql.model.plan_graph import PlanGraph, PlanNode
 
 _GENERATED_UID = re.compile(r"\d+_(.+)")
@@ -122,44 +120,27 @@ class CompiledJob:
 
     def stock_graph(self) -> tuple[Json, list[GraphOperator]]:
         """The job's plan and operators as Flink's own client would submit it. Ask before any id is set."""
-        self._clear_generated_ids()
+        self.clear_generated_ids()
         return self._graph()
 
-    def _clear_generated_ids(self) -> None:
+    def clear_generated_ids(self) -> None:
+        """Make it the job of `stock_graph`."""
         for transformation in self._transformations:
             if _GENERATED_UID.fullmatch(transformation.flink.getUid() or ""):
                 transformation.flink.setUid(None)
 
     def own_graph(self, operators: Sequence[Operator]) -> list[GraphOperator]:
-        self._identify(operators)
+        self.identify(operators)
         return self._graph()[1]
 
     def _graph(self) -> tuple[Json, list[GraphOperator]]:
         with self._session.acting():
-            stream_graph = self._stream_graph()
+            stream_graph = self.stream_graph()
             job_graph = stream_graph.getJobGraph(self._session.class_loader, None)
             return json.loads(flink_version().api.shown_plan(job_graph)), operators_in(stream_graph, job_graph)
 
-    def submit(self, operators: Sequence[Operator], restore_from: str | None) -> None:
-        """Send it to the cluster that the session's settings name."""
-        self._identify(operators)
-        self._submit(restore_from)
-
-    def submit_as_stock(self, settings: Options, restore_from: str) -> None:
-        """The job of `stock_graph`."""
-        self._clear_generated_ids()
-        self._session.configure(settings)
-        self._submit(restore_from)
-
-    def _submit(self, restore_from: str | None) -> None:
-        env = self._session.env
-        with self._session.acting():
-            if restore_from:
-                self._session.configure({RESTORE_PATH: restore_from})
-            flink_version().fields.resource_manager.get(env).addJarConfiguration(env.getConfig())
-            self._session.executor.executeAsync(self._stream_graph())
-
-    def _identify(self, operators: Sequence[Operator]) -> None:
+    def identify(self, operators: Sequence[Operator]) -> None:
+        """Give its operators their ids."""
         uids = {(operator.node, operator.role): operator.uid for operator in operators}
         for transformation in self._transformations:
             transformation.flink.setUid(uids[transformation.node, transformation.role])
@@ -169,7 +150,7 @@ class CompiledJob:
                     java("org.apache.flink.streaming.api.operators.ChainingStrategy").HEAD
                 )
 
-    def _stream_graph(self) -> Java:
+    def stream_graph(self) -> Java:
         return self._session.stream_graph(self._sinks, self._session.env.getConfig().getConfiguration(), None)
 
     @cached_property

@@ -1,6 +1,6 @@
 """Small jobs that look at a cluster's file systems. Their code is in `java/cluster/`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from onceql.flink.compiler import own_jar
@@ -40,6 +40,13 @@ class Probes:
 
     def delete(self, folder: str) -> None:
         self.run("cleaning up", "Probe$Delete", folder)
+
+    def names_in(self, folder: str) -> list[str]:
+        return self.run("looking for jars", "Shelve$Names", folder)
+
+    def shelve(self, folder: str, files: Mapping[str, Path]) -> None:
+        """Copy files of this machine there, under these names."""
+        self.run("storing jars", "Shelve", folder, {name: f"file:{file}" for name, file in files.items()})
 
     def claim(
         self, folders: Sequence[str], signature: str, files: Collection[str], taken_over: Collection[str]

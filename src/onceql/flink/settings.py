@@ -124,6 +124,10 @@ def validate(key: str, value: str) -> None:
                 java("java.time.ZoneId").of(value)
 
 
+def parallelism_in(settings: Options) -> int:
+    return max(int(settings.get("parallelism.default", "1")), 1)
+
+
 def is_duration(key: str) -> bool:
     return key in _options() and holds_duration(_options()[key])
 

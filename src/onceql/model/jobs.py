@@ -9,6 +9,7 @@ from onceql.model.names import Name
 from onceql.model.objects import Definitions, Options, Table
 from onceql.model.plan_graph import Json as Json
 from onceql.model.plan_graph import PlanGraph
+from onceql.model.profiles import Obstacle, Profile
 from onceql.model.python_code import CodeByModule
 from onceql.model.versions import DEFAULT_VERSION
 
@@ -175,6 +176,7 @@ class Deployment:
     undone: bool = False  # by `rollback --with-state`, so that its job goes on from an earlier one
     holds: tuple[Hold, ...] = ()
     flink: str = DEFAULT_VERSION  # its job's
+    profile: Profile | None = None  # of its own cluster, if it has one
 
     @property
     def is_unproven(self) -> bool:
@@ -228,6 +230,7 @@ class JobStatus:
     checkpoint_failure: str | None = None  # why the latest failed, if none has completed since
     started: datetime | None = None
     lag: int | None = None  # the records of its logs that it has yet to read
+    obstacle: Obstacle | None = None
 
     @property
     def active(self) -> bool:

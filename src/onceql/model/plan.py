@@ -122,6 +122,8 @@ class JobState:
     rotated_secrets: tuple[str, ...] = ()
     moves_to: str | None = None  # the address of another cluster
     changes_zone: bool = False  # the JVMs of that cluster are in another time zone
+    reshaped: tuple[str, ...] = ()  # the settings of its own cluster that are now declared otherwise
+    edited: tuple[str, ...] = ()  # what someone else has changed of that cluster
     stuck_at: str | None = None  # the last checkpoint of a running job that has failed since
     out_of_sight: bool = False  # its cluster is no longer the environment's, and doesn't answer
     can_go_back: bool = True  # a cluster of its version of Flink is there to run it again

@@ -88,10 +88,7 @@ class JobChanges:
         if state:
             for name in state.rotated_secrets:
                 judgement.exact("secret", f"${{{name}}} has a new value")
-            if state.moves_to:
-                judgement.exact("cluster", f"it moves from {state.deployment.cluster} to {state.moves_to}")
-            if state.changes_zone and _may_ask_the_jvm_for_its_zone(job):
-                judgement.mixed("cluster", "it is in another time zone, by which JDBC, files and your functions go")
+            _judge_its_cluster(job, state, judgement)
         phase = state.phase if state else None
         rests = phase == "stopped" or (phase == "finished" and all(origin.has_finished for origin in origins))
         risks = (
@@ -168,6 +165,17 @@ class JobChanges:
                     yield "data-loss", f"{gap.why}, so {job.part(origin.sinks).sink_names} would never get them"
 
 
+def _judge_its_cluster(job: Job, state: JobState, judgement: Judgement) -> None:
+    if state.moves_to:
+        judgement.exact("cluster", f"it moves from {state.deployment.cluster} to {state.moves_to}")
+    elif state.reshaped:
+        judgement.exact("cluster", f"its cluster gets another {', '.join(state.reshaped)}")
+    elif state.edited:
+        judgement.exact("cluster", "its cluster is made anew, as it is declared")
+    if state.changes_zone and _may_ask_the_jvm_for_its_zone(job):
+        judgement.mixed("cluster", "it is in another time zone, by which JDBC, files and your functions go")
+
+
 def _may_ask_the_jvm_for_its_zone(job: Job) -> bool:
     converting = (
         table
@@ -183,6 +191,8 @@ def _with_drift(change: JobChange) -> JobChange:
         drift = f"{state.deployment.cluster} doesn't answer; if it still runs the job, that goes on as well"
     elif state and state.phase == "cancelled" and change.verdict not in ("rebuild", "removed"):
         drift = f"someone else stopped it; to leave it so, run `onceql job stop {change.name}`"
+    elif state and state.edited and change.verdict != "removed":
+        drift = f"someone else has edited its resource, and that is lost: {', '.join(state.edited)}"
     else:
         return change
     return change.with_risks([("drift", drift)])

@@ -6,9 +6,19 @@ import tomllib
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from onceql.model.findings import Finding, OnceqlError, Place, did_you_mean, error
@@ -86,9 +96,60 @@ class ServerSettings(Section):
         return _not_in_clear(secret)
 
 
-class FlinkSettings(ServerSettings):
-    url: str
+class ProcessSettings(Section):
+    cpu: Annotated[float, Field(gt=0)] | None = None
+    memory: str | None = None
+
+
+class TaskManagerSettings(ProcessSettings):
+    slots: PositiveInt | None = None
+
+
+class ClusterShape(Section):
+    """What a job's own cluster is like. What is left out is as for the environment, or else as `Profile` has it."""
+
+    job_manager: ProcessSettings = ProcessSettings()
+    task_manager: TaskManagerSettings = TaskManagerSettings()
+    config: Strings = {}
+
+
+class YarnShape(ClusterShape):
+    queue: str | None = None
+
+
+class KubernetesShape(ClusterShape):
+    image: str | None = None
+    service_account: str = "flink"
+    high_availability: bool = True
+    pod_template: str | None = None  # a file
+    autoscaler: Strings = {}
+
+
+class YarnSettings(YarnShape):
+    start_seconds: PositiveInt = 300
+    jobs: dict[str, YarnShape] = {}  # by a pattern of their names
+
+
+class KubernetesSettings(KubernetesShape):
+    namespace: str
+    context: str | None = None
+    start_seconds: PositiveInt = 300
+    jobs: dict[str, KubernetesShape] = {}
+
+
+class ClusterSettings(ServerSettings):
+    """One of `clusters`: a session cluster with its login, or a platform."""
+
+    url: str | None = None
+    kubernetes: KubernetesSettings | None = None
+    yarn: YarnSettings | None = None
     jobs: list[str] = []  # patterns of the names of those that run on it
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if len(self.model_fields_set & {"url", "kubernetes", "yarn"}) != 1:
+            raise ValueError("give it one of `url`, `kubernetes` and `yarn`")
+        return self
 
 
 class OAuth2(Section):
@@ -113,13 +174,17 @@ class Kerberos(Section):
     krb5_conf: str | None = None
 
 
-_Flink = Annotated[FlinkSettings, BeforeValidator(lambda given: {"url": given} if isinstance(given, str) else given)]
+_Cluster = Annotated[
+    ClusterSettings, BeforeValidator(lambda given: {"url": given} if isinstance(given, str) else given)
+]
 
 
 class EnvironmentSettings(Section):
-    flink: _Flink | None = None
+    flink: _Cluster | None = None
+    kubernetes: KubernetesSettings | None = None
+    yarn: YarnSettings | None = None
     flink_version: _Version | None = None
-    clusters: dict[str, _Flink] = {}
+    clusters: dict[str, _Cluster] = {}
     state: str | None = None
     savepoints: str | None = None
     store_secrets: bool = False
@@ -132,6 +197,20 @@ class EnvironmentSettings(Section):
     servers: dict[str, str] = {}  # only the sandbox's: by declared address, the user's own server
     vars: Strings = {}
     set: Strings = {}
+
+    @model_validator(mode="after")
+    def _has_one_default_cluster(self) -> Self:
+        if (given := sorted(self.model_fields_set & {"flink", "kubernetes", "yarn"}))[1:]:
+            raise ValueError(
+                f"it has both `{given[0]}` and `{given[1]}`; keep one, and list the other under `clusters`"
+            )
+        return self
+
+    @property
+    def default_cluster(self) -> ClusterSettings | None:
+        if self.kubernetes:
+            return ClusterSettings(kubernetes=self.kubernetes)
+        return ClusterSettings(yarn=self.yarn) if self.yarn else self.flink
 
     @field_validator("servers")
     @classmethod
@@ -235,6 +314,10 @@ def _cure(source: Source, line: int) -> str:
     return "mend the line; text goes in straight quotes."
 
 
+def _kinds_of(section: type[Section]) -> list[type[Section]]:
+    return [section, *(kind for child in section.__subclasses__() for kind in _kinds_of(child))]
+
+
 def _finding(source: Source, details: ErrorDetails) -> Finding:
     path = [part for part in details["loc"] if isinstance(part, str)]
     offset = 0
@@ -244,8 +327,7 @@ def _finding(source: Source, details: ErrorDetails) -> Finding:
     place = Place(source.file, source.place(offset).line)  # without the line's text, which may hold a password
     key = ".".join(path)
     if details["type"] == "extra_forbidden":
-        sections: list[type[Section]] = [*Section.__subclasses__(), FlinkSettings, Gravitino]
-        known = [field for section in sections for field in section.model_fields if field != path[-1]]
+        known = [field for section in _kinds_of(Section) for field in section.model_fields if field != path[-1]]
         fix = did_you_mean(path[-1], known) or "remove it, or move it to the section that it belongs in."
         return Finding("settings", f"There is no setting `{key}`.", fix, place)
     reason = details["msg"].removeprefix("Value error, ")

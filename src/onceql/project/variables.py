@@ -67,6 +67,10 @@ class Variables:
     def value_of(self, name: str) -> str | None:
         return self._values.get(name)
 
+    def is_secret(self, name: str) -> bool:
+        """Whether it is listed as one, or its value holds one."""
+        return name in self._secret_names or bool(secret_spans("", self._values.get(name, "")))
+
     def in_setting(self, text: str) -> str:
         """For an address in onceql.toml."""
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from onceql.model.findings import Finding
 from onceql.model.jobs import Deployment, Job, JobStatus, Json
 from onceql.model.objects import Options
 from onceql.model.plan import Plan
+from onceql.model.profiles import Profile
 
 
 class Runner(Protocol):
@@ -35,6 +36,10 @@ class Runner(Protocol):
     def standing(self) -> StandingCluster | None:
         """The cluster that its jobs share. None if each job gets one of its own."""
 
+    @property
+    def profile(self) -> Profile | None:
+        """What such a cluster of its own is to be like."""
+
     def require_our_version(self) -> None:
         """Raise unless it runs the Flink that jobs are planned with."""
 
@@ -55,8 +60,22 @@ class Runner(Protocol):
     def lacking(self, jars: Sequence[Path]) -> list[Path]:
         """Return those that a job must bring along."""
 
-    def submission_settings(self, jars: Sequence[Path]) -> Options:
-        """Return the settings with which Flink's client submits a job here, with these jars."""
+    def preflight(
+        self, plan: Plan, jobs: list[Job], deployments: Iterable[Deployment], placement: Placement
+    ) -> Iterator[Finding]:
+        """Yield why it can't take `jobs`, which the plan starts on it. `deployments` are the environment's."""
+
+    def submission_settings(self, jars: Sequence[Path], is_ours: bool = False) -> Options:
+        """Return the settings with which Flink's client submits a job that ends with the command, with these jars.
+
+        A job that `is_ours`, such as a probe, needs none of the resources that the user's may.
+        """
+
+    def deployment_settings(self, jars: Sequence[Path]) -> Options:
+        """Get ready for a streaming job with these jars, as far as that stops no other. Return its settings."""
+
+    def submit(self, submission: Submission) -> None:
+        """Start a job that was planned with those."""
 
     def has_arrived(self, job_id: str) -> bool:
         """Wait a little for a job whose submission got no answer, and say whether it came."""
@@ -72,6 +91,9 @@ class Runner(Protocol):
     def plan_of(self, job_id: str) -> Json:
         """Return a job's graph as Flink shows it."""
 
+    def edits_of(self, job_id: str) -> tuple[str, ...]:
+        """Return what someone else has changed of the cluster that a job has to itself."""
+
     def tasks_done_if_starved(self, job_id: str) -> int | None:
         """Return how many of a job's tasks have finished, if it can't go on for want of a slot."""
 
@@ -82,6 +104,9 @@ class Runner(Protocol):
 
     def savepoint(self, job_id: str, folder: str, stop: bool) -> str:
         """Take a savepoint in the canonical format, and return its path. With `stop`, the job ends there."""
+
+    def dismiss(self, job_ids: Collection[str]) -> None:
+        """Free what those of these jobs that have ended still hold. They may be forgotten then."""
 
     def dispose_of(self, savepoint: str) -> None:
         """Have a savepoint's files deleted."""
@@ -134,10 +159,27 @@ class StandingCluster(Runner, Protocol):
     def jar_clashes(self, jars: Iterable[str]) -> Iterator[Finding]:
         """Yield the jars in its `lib/` that would be mixed with these, which are given by name or by path."""
 
-    def preflight(
-        self, plan: Plan, jobs: list[Job], deployments: Iterable[Deployment], placement: Placement
-    ) -> Iterator[Finding]:
-        """Yield why it can't take `jobs`, which the plan starts on it. `deployments` are the environment's."""
+
+class Submission(Protocol):
+    """A streaming job that is ready to run: a runner has it sent to a cluster, or takes it to one in a record."""
+
+    job_id: str
+    title: str
+    state: str | None  # the savepoint or checkpoint that it starts from
+    parallelism: int
+    checkpoint_folder: str
+
+    def send(self) -> None:
+        """Have Flink's client submit it, with the runner's `deployment_settings`."""
+
+    def packed(self) -> PackedJob:
+        """Return it as an application takes it."""
+
+
+class PackedJob(NamedTuple):
+    graph: bytes  # as Java serialises it. It holds the job's secrets.
+    jars: list[Path]
+    files: dict[str, Path]  # those of Flink's distributed cache, by their names there
 
 
 class SourceMetrics(Protocol):

@@ -89,6 +89,8 @@ def _details(details: Sequence[Detail]) -> list[Json]:
 def jobs(status: Status, hide: Callable[[str], str]) -> Json:
     def address_of(deployment: Deployment) -> str | None:
         sandbox = status.services.get(f"flink-{deployment.flink}") or status.services.get("flink")
+        if deployment.profile:  # its page is inside Kubernetes or YARN
+            return None
         return hide(deployment.cluster) or (sandbox and f"http://{sandbox}")
 
     streaming = [

@@ -77,6 +77,19 @@ def adopt(
 
 
 @app.command()
+def manifest(context: Context, job: str, json: Json = False, debug: Debug = False) -> None:
+    """Print the FlinkDeployment that `apply` would send to Kubernetes."""
+    with invoked(context, json, debug) as invocation:
+        resource = invocation.workspace().manifest(job)
+        if json:
+            invocation.show(resource, ())
+        else:
+            import yaml  # slow to import
+
+            typer.echo(yaml.safe_dump(resource, sort_keys=False, allow_unicode=True, width=float("inf")), nl=False)
+
+
+@app.command()
 def zone(
     context: Context,
     zone: Annotated[str, Argument(help="Such as Asia/Shanghai or UTC.")],

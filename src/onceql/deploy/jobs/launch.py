@@ -22,7 +22,8 @@ from onceql.flink.errors import FlinkError
 from onceql.flink.mends import UNMENDED
 from onceql.flink.planner import CompiledJob
 from onceql.flink.session import Session, load_connectors
-from onceql.flink.settings import CHECKPOINT_FOLDER, JOB_ID, STATE_BACKEND
+from onceql.flink.settings import CHECKPOINT_FOLDER, JOB_ID, STATE_BACKEND, parallelism_in
+from onceql.flink.submission import GraphSubmission
 from onceql.flink.tuning import QUICK_JSON, is_on, settings_to_run, with_tuned_formats
 from onceql.model.findings import OnceqlError, error
 from onceql.model.jobs import SHADOW, Deployment, Hold, Job, Json, Start, as_it_runs, is_checkpoint
@@ -114,7 +115,9 @@ class Launch:
             for delivery in deliveries_in(self.job)
         ]
         with self._environment.progress.step(f"Submitting {title}"):
-            self._compiled.submit_as_stock({**settings, "pipeline.name": title}, state)
+            self._compiled.clear_generated_ids()
+            self._session.configure({**settings, "pipeline.name": title})
+            self._send(title, state)
 
     def state(self, stopped_at: Mapping[str, str | None]) -> str | None:
         """What it is to be restored from: a savepoint or a checkpoint, or an edited copy of one or of several.
@@ -156,14 +159,15 @@ class Launch:
             secret_hashes=environment.secret_hashes(self.job),
             cluster="" if environment.target.redirects else self.cluster.address,
             cluster_life="" if environment.target.redirects else self.cluster.life,
-            checkpoint_folder=environment.target.job_settings(self.job.settings)[CHECKPOINT_FOLDER].rstrip("/"),
+            checkpoint_folder=self._checkpoint_folder,
             as_run=self._as_run,
             skipped={} if state else skipped_by(self.job, self._adjusted, self._connection, environment.own.preflight),
             draft=self._shadow.draft if self._shadow else "",
             holds=self._holds,
             flink=self.job.flink,
+            profile=self.cluster.profile,
         )
-        self._cancel_latecomers()
+        self._clear_the_way()
         deployment = claimed(environment, deployment, self._carried_holds, is_adopted=FOREIGN in self._handovers)
         self._assign_holds()
         if not state and (earlier := environment.store.deployments().get(self._title)) and earlier.is_unproven:
@@ -176,7 +180,8 @@ class Launch:
         environment.store.save_deployment(deployment, entry)  # first, so that no job runs unrecorded
         try:
             with environment.progress.step(f"Submitting {self._title}"):
-                self._compiled.submit(self.operators, state)
+                self._compiled.identify(self.operators)
+                self._send(self._title, state)
         except OnceqlError as failure:
             refused = isinstance(failure, FlinkError) and not _UNANSWERED.search(str(failure))
             if not (self.cluster.job(self.flink_id) if refused else self.cluster.has_arrived(self.flink_id)):
@@ -185,6 +190,18 @@ class Launch:
                     "job", f"The job {self._title} could not be submitted: {failure}", "mend that, and apply again."
                 ) from failure
         return deployment
+
+    def _send(self, title: str, state: str | None) -> None:
+        parallelism = parallelism_in(self.job.settings)
+        self.cluster.submit(
+            GraphSubmission(
+                self._session, self._compiled, self.flink_id, title, state, parallelism, self._checkpoint_folder
+            )
+        )
+
+    @property
+    def _checkpoint_folder(self) -> str:
+        return self._environment.target.job_settings(self.job.settings)[CHECKPOINT_FOLDER].rstrip("/")
 
     @property
     def _is_in_parts(self) -> bool:
@@ -245,7 +262,7 @@ class Launch:
         shipped += [
             jar for connector in self._connectors for jar in connector.jars_to_start(self.job, environment.jars)
         ]
-        session = environment.job_sessions.open(connection, settings, shipped, self.cluster)
+        session = environment.job_sessions.open(connection, settings, shipped, self.cluster, deploys=True)
         session.python.pin(self.job.python)
         session.reroute(self._shadow.sources if self._shadow else {})
         for old_name, query in self._adapter.renamed_sources():
@@ -327,14 +344,16 @@ class Launch:
                 ):
                     yield table.id, history.keep_latest(self.flink_id[:12])
 
-    def _cancel_latecomers(self) -> None:
-        """A submission that we gave up for lost may have arrived since."""
+    def _clear_the_way(self) -> None:
+        """A submission that we gave up for lost may have arrived since, and an ended job's cluster may start anew."""
         environment = self._environment
         history = environment.store.history_of(self._title)
         for earlier in (deployment for deployment in history if deployment.stage == "abandoned"):
             cluster = environment.target.cluster_of(earlier)
             if cluster and (status := cluster.job(earlier.flink_id)) and status.active:
                 cluster.cancel(earlier.flink_id)
+        if history and history[-1].profile and (cluster := environment.target.cluster_of(history[-1])):
+            cluster.dismiss([earlier.flink_id for earlier in history])
 
     def _backend_of(self, job: Job) -> str:
         return job.settings.get(STATE_BACKEND) or self.cluster.setting(STATE_BACKEND, "state.backend") or "hashmap"

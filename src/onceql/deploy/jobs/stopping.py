@@ -59,6 +59,15 @@ def note_position(environment: Environment, state: JobState, removed: bool) -> N
         environment.store.save_deployment(replace(was, stopped_at=state.checkpoint))
 
 
+def dismiss_ended_jobs(environment: Environment) -> None:
+    """Free the clusters of those whose end is on record. It may fail, since the next apply tries again."""
+    deployments = environment.store.ledger().deployments
+    ended = [past.flink_id for past in deployments if past.stage in ("finished", "abandoned", "stopped", "removed")]
+    with suppress(OnceqlError):
+        for cluster in environment.target.clusters():
+            cluster.dismiss(ended)
+
+
 def stop_on_purpose(environment: Environment, name: str) -> str | None:
     """Also one that someone else has stopped, or that the cluster has forgotten: it then stays so."""
     deployment = deployments_of(environment.store).get(name)

@@ -63,6 +63,7 @@ class _Watch:
         self._longest_failed_run = 0.0
         self._checkpoints_too_early: int | None = None
         self._failures = 0  # since we first looked: it may have run for days by then
+        self._obstructed_since = self._started
 
     @property
     def stage(self) -> tuple[str, int]:
@@ -70,6 +71,8 @@ class _Watch:
         tasks = self.status.tasks
         if self.status.tasks_running:
             awaited = "a first checkpoint"
+        elif self.status.obstacle and not tasks:
+            awaited = "its cluster"
         elif tasks.get("DEPLOYING") or tasks.get("INITIALIZING") or self.status.state == "INITIALIZING":
             awaited = "its state" if self.deployment.restored_from else "its tasks"
         else:
@@ -100,7 +103,8 @@ class _Watch:
             self.is_proven = status.checkpoints > self._checkpoints_too_early
             if not (self.is_proven or status.checkpoints_in_progress):
                 self._cluster.ask_for_checkpoint(status.id)
-        return self.is_proven or not status.active or self._keeps_failing() or self._takes_no_checkpoint()
+        is_hopeless = self._keeps_failing() or self._takes_no_checkpoint() or self._gets_no_cluster()
+        return self.is_proven or not status.active or is_hopeless
 
     def _ask(self) -> JobStatus:
         if not (status := self._cluster.job(self.deployment.flink_id)):
@@ -112,6 +116,8 @@ class _Watch:
         if status.last_failure != self.status.last_failure:  # Flink's list of them is short, so its length stops rising
             self._failures += max(status.restarts - self.status.restarts, 1)
         self.status, now = status, time.monotonic()
+        if not status.obstacle:
+            self._obstructed_since = now
         if self._steady and not (status.tasks_running and status.last_failure == self._steady[1].last_failure):
             self._longest_failed_run = max(self._longest_failed_run, now - self._steady[0])
             self._steady = self._checkpoints_too_early = None
@@ -132,6 +138,10 @@ class _Watch:
         if not (self._failures and status.cause) or status.has_recovered:
             return False
         return self._failures > _RESTARTS_ALLOWED or bool(_CLUSTERS_LIMIT.search(status.cause))
+
+    def _gets_no_cluster(self) -> bool:
+        obstacle = self.status.obstacle
+        return obstacle is not None and time.monotonic() - self._obstructed_since > obstacle.patience
 
     def _takes_no_checkpoint(self) -> bool:
         """For a job that tolerates failed checkpoints, and so never restarts for them. A slow one only expires."""
@@ -165,5 +175,5 @@ def _conclude(environment: Environment, watch: _Watch) -> Setback | None:
     still_tries = status.active and bool(deployment.restored_from) and not deployment.replaces
     if not still_tries:
         abandon(environment, deployment)
-    cause = status.cause or status.checkpoint_failure or f"it is {status.state.lower()}"
+    cause = str(status.obstacle or "") or status.cause or status.checkpoint_failure or f"it is {status.state.lower()}"
     return Setback(environment.variables.secrets.hide(cause), still_tries)

@@ -38,8 +38,10 @@ def _about_servers(environment: Environment, plan: Plan, connection: Connection)
         by_cluster[environment.placement.cluster(job.name)].append(job)
     for cluster, jobs in by_cluster.items():
         cluster.require_our_version()
-        if standing := cluster.standing:
-            yield from standing.preflight(plan, jobs, environment.store.deployments().values(), environment.placement)
+        deployments = environment.store.deployments().values()
+        if findings := list(cluster.preflight(plan, jobs, deployments, environment.placement)):
+            yield from findings
+            continue  # the rest takes jobs there
         yield from _about_s3(environment, jobs)
         if environment.own.preflight and any(job.python for job in jobs):
             yield from lacking_on(cluster, environment.probes(jobs[0].name), jobs)

@@ -66,6 +66,10 @@ class Api:
     def execution_config(self, settings: Java) -> Java:
         return java("org.apache.flink.api.common.ExecutionConfig")(settings)
 
+    def graph_to_send(self, stream_graph: Java, loader: Java, job_id: Java) -> Java:
+        """Return what its client would serialise for a cluster."""
+        return stream_graph.getJobGraph(loader, job_id)
+
     def shown_plan(self, job_graph: Java) -> str:
         """Return the JSON that a cluster would show for it."""
         return str(java("org.apache.flink.runtime.jobgraph.jsonplan.JsonPlanGenerator").generatePlan(job_graph))

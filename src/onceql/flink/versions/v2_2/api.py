@@ -25,6 +25,11 @@ class Api(api.Api):
     def _plan_texts(self, text: str) -> tuple[Callable[[], object], ...]:
         return lambda: text, lambda: None  # nobody asks for the second, which is binary
 
+    def graph_to_send(self, stream_graph: Java, loader: Java, job_id: Java) -> Java:
+        stream_graph.setJobId(job_id)
+        stream_graph.serializeUserDefinedInstances()
+        return stream_graph
+
     def shown_plan(self, job_graph: Java) -> str:
         plan = java("org.apache.flink.runtime.jobgraph.jsonplan.JsonPlanGenerator").generatePlan(job_graph)
         mapper = java("org.apache.flink.runtime.rest.util.RestMapperUtils").getStrictObjectMapper()

@@ -9,11 +9,11 @@ from onceql.model.jobs import Json
 from onceql.model.traits import known_traits
 
 if TYPE_CHECKING:
-    from onceql.runners.session.cluster import SessionCluster
+    from onceql.runners.rest.cluster import RestCluster
 
 
 class RestSourceMetrics:
-    def __init__(self, cluster: SessionCluster, job_id: str) -> None:
+    def __init__(self, cluster: RestCluster, job_id: str) -> None:
         self._cluster, self._job = cluster, f"/jobs/{job_id}"
 
     def records_read(self) -> int:
@@ -57,7 +57,7 @@ class RestSourceMetrics:
         return [vertex for vertex in self._cluster.get(self._job).get("vertices", ()) if "Source" in vertex["name"]]
 
 
-def late_rows(cluster: SessionCluster, job_id: str) -> int | None:
+def late_rows(cluster: RestCluster, job_id: str) -> int | None:
     """How many a job's windows have dropped since it last started. None if none reports that."""
     counts: list[Json] = []
     for vertex in cluster.get(f"/jobs/{job_id}").get("vertices", ()):

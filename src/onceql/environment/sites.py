@@ -1,0 +1,79 @@
+"""The platforms of an environment whose jobs each get a cluster."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from onceql.environment.hadoop import Hadoop
+from onceql.jars.cache import JarCache
+from onceql.model.findings import Place, error
+from onceql.model.objects import Options
+from onceql.model.profiles import Profile
+from onceql.model.progress import Progress
+from onceql.project.profiles import profile_for
+from onceql.project.settings import KubernetesSettings, YarnSettings
+from onceql.project.source import SETTINGS_FILE
+from onceql.project.variables import Variables
+from onceql.runners.application.orders import Orders
+from onceql.runners.application.platform import Platform
+from onceql.runners.application.runner import ApplicationRunner, Site
+from onceql.runners.yarn.platform import Yarn
+
+PlatformSettings = KubernetesSettings | YarnSettings
+
+
+class Sites:
+    def __init__(
+        self,
+        root: Path,
+        variables: Variables,
+        hadoop: Hadoop,
+        orders: Callable[[], Orders],
+        jars: JarCache,
+        progress: Progress,
+    ) -> None:
+        self._root, self._variables, self._hadoop = root, variables, hadoop
+        self._orders, self._jars, self._progress = orders, jars, progress
+        self._sites: dict[str, Site] = {}
+
+    def runner(self, settings: PlatformSettings, job: str = "") -> ApplicationRunner:
+        """Return the one that a job is assigned to."""
+        return self.site(settings).runner(profile_for(job, settings, self._root, self._variables) if job else None)
+
+    def site(self, settings: PlatformSettings, profile: Profile | None = None) -> Site:
+        if (key := repr(settings)) not in self._sites:
+            profile = profile or profile_for("", settings, self._root, self._variables)
+            self._sites[key] = Site(self._platform(settings), profile, self._orders, self._jars, self._progress)
+        return self._sites[key]
+
+    def former(self, address: str, profile: Profile) -> Site:
+        """Return one that onceql.toml no longer lists, by what a deployment says of it."""
+        kind, _, place = address.partition("://")
+        if kind == "yarn":
+            site = self.site(YarnSettings(), profile)
+            if site.platform.address != address:
+                fix = "keep the `hadoop_conf_dir` of that one until its jobs have moved."
+                raise error("settings", f"A job runs on {address}, and not on {site.platform.address}.", fix)
+            return site
+        context, _, namespace = place.rpartition("/")
+        return self.site(KubernetesSettings(namespace=namespace, context=context or None), profile)
+
+    def close(self) -> None:
+        for site in self._sites.values():
+            site.short_jobs.close()
+
+    def _platform(self, settings: PlatformSettings) -> Platform:
+        if isinstance(settings, YarnSettings):
+            return Yarn(self._logged_in, self._jars, settings.start_seconds)
+        from onceql.runners.kubernetes.platform import Kubernetes  # its client takes a second to import
+
+        value = self._variables.in_setting
+        return Kubernetes(
+            value(settings.namespace), settings.context and value(settings.context), settings.start_seconds
+        )
+
+    def _logged_in(self) -> Options:
+        if not self._hadoop.conf_dir:
+            fix = "add `hadoop_conf_dir`, the folder with yarn-site.xml, and keep it until no job runs there."
+            raise error("settings", "YARN is found through Hadoop's settings.", fix, Place(SETTINGS_FILE))
+        self._hadoop.log_in()
+        return self._hadoop.flink_login

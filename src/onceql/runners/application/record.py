@@ -1,0 +1,53 @@
+"""A job's record: all that `flink/java/cluster/Application.java` needs to run it, but for the files on the shelf."""
+
+import gzip
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from onceql.flink.probes import Probes
+from onceql.runners.application.orders import Orders
+from onceql.seams.runner import Submission
+
+
+class Shelf:
+    """A folder beside the savepoints, which holds the jars of applications, each under its SHA-256."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self._held: set[str] | None = None
+        self._digests: dict[Path, str] = {}
+
+    def put(self, files: Iterable[Path], probes: Probes) -> list[str]:
+        """Return their names there. Only those that it lacks are sent."""
+        by_name = {self._digest_of(file): file for file in files}
+        if self._held is None:
+            self._held = set(probes.names_in(self.folder))
+        if lacking := {name: file for name, file in by_name.items() if name not in self._held}:
+            probes.shelve(self.folder, lacking)
+            self._held |= lacking.keys()
+        return list(by_name)
+
+    def _digest_of(self, file: Path) -> str:
+        if file not in self._digests:
+            with file.open("rb") as content:
+                self._digests[file] = hashlib.file_digest(content, "sha256").hexdigest()
+        return self._digests[file]
+
+
+def record_of(submission: Submission, orders: Orders, shelf: Shelf, probes: Probes) -> bytes:
+    """Two sections, each after its length: facts as JSON, and the graph."""
+    packed = submission.packed()
+    facts = {
+        "job_id": submission.job_id,
+        "flink": orders.flink,
+        "state": submission.state,
+        "checkpoints": f"{submission.checkpoint_folder}/{submission.job_id}",
+        "savepoints": orders.savepoint_folder_of(submission.job_id),
+        "shelf": shelf.folder,
+        "jars": shelf.put(packed.jars, probes),
+        "files": {name: shelf.put([file], probes)[0] for name, file in packed.files.items()},
+    }
+    sections = (json.dumps(facts).encode(), packed.graph)
+    return gzip.compress(b"".join(len(section).to_bytes(4) + section for section in sections))

@@ -1,0 +1,1 @@
+"""Kubernetes, through the FlinkDeployments of the Flink Kubernetes Operator."""

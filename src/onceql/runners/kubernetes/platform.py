@@ -1,0 +1,148 @@
+"""Kubernetes as a `Platform`, which says what each method is for."""
+
+import json
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from onceql.model.findings import Finding, OnceqlError, error
+from onceql.model.jobs import Json
+from onceql.model.profiles import Obstacle
+from onceql.runners.application.platform import LEASE_SECONDS, Application, Order
+from onceql.runners.kubernetes import manifest
+from onceql.runners.kubernetes.api import GRANT, ApiError, Namespace
+from onceql.runners.kubernetes.obstacles import obstacles
+from onceql.service import Service
+
+_ENDED = ("FINISHED", "FAILED", "CANCELED", "SUSPENDED")
+_SECONDS_BETWEEN_LOOKS = 0.5
+
+
+class Kubernetes:
+    def __init__(self, namespace: str, context: str | None, patience: float) -> None:
+        # By what onceql.toml says, since each machine may reach the API server at another address.
+        self.address, self.patience = f"kubernetes://{context or ''}/{namespace}", patience
+        self._namespace = Namespace(namespace, context)
+        self._resources: dict[str, Json] = {}  # as they were last read, by uid
+
+    def manifest(self, order: Order) -> Json:
+        return manifest.flink_deployment(order, self._namespace.name)
+
+    def refusals(self, order: Order) -> Iterator[Finding]:
+        if denied := self._namespace.denied:
+            message = f"In the namespace {self._namespace.name}, this login may not {', '.join(denied)}."
+            yield Finding("preflight", message, GRANT)
+            return
+        resource = self.manifest(order)
+        resource["metadata"]["name"] = f"onceql-trial-{order.name[-10:]}"  # the job's own may be taken
+        try:
+            self._as_accepted(resource)
+        except ApiError as refusal:
+            yield from refusal.findings
+
+    def start(self, order: Order) -> None:
+        resource = self.manifest(order)
+        resource["spec"] = self._as_accepted(resource)
+        resource["metadata"]["annotations"][manifest.SENT] = json.dumps(resource["spec"])
+        created = self._namespace.create_deployment(resource)
+        try:
+            for secret in manifest.secrets_of(order.job, created) if order.job else ():
+                self._namespace.create_secret(secret)
+        except OnceqlError:
+            self.remove(self._application(created))
+            raise
+
+    def applications(self) -> list[Application]:
+        listed = self._namespace.deployments()
+        return [self._application(resource) for resource in listed if "job" in resource["spec"] or _is_ours(resource)]
+
+    def find(self, job_id: str) -> Application | None:
+        return next(map(self._application, self._namespace.deployments(f"{manifest.JOB_ID}={job_id}")), None)
+
+    def rest_api(self, application: Application) -> Service:
+        return self._namespace.service(application.url)
+
+    def obstacle(self, application: Application) -> Obstacle | None:
+        resource, pods = self._resources[application.uid], self._pods_of(application)
+        return next(obstacles(resource, pods, self._namespace.warnings, self.patience), None)
+
+    def renew(self, application: Application) -> None:
+        annotations = {manifest.RENEWED: datetime.now(UTC).isoformat()}
+        self._namespace.patch_deployment(application.id, {"metadata": {"annotations": annotations}})
+
+    def remove(self, application: Application) -> None:
+        self._namespace.delete_deployment(application.id, application.uid)
+        deadline = time.monotonic() + self.patience
+        while self._is_there(application):
+            if time.monotonic() > deadline:
+                message = f"The FlinkDeployment {application.id} is deleted, and it or one of its pods is still there."
+                raise error("job", message, "see that the operator and the pod's node run, and try again.")
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+
+    def retire(self, application: Application) -> None:
+        """Its resource is not ours to delete."""
+        self._namespace.patch_deployment(application.id, {"spec": {"job": {"state": "suspended"}}})
+
+    def _as_accepted(self, resource: Json) -> Json:
+        """Return its spec as the API server would store it.
+
+        An operator that is older than our Flink is told the newest of that major version that it knows.
+        """
+        try:
+            return dict(self._namespace.create_deployment(resource, dry_run=True)["spec"])
+        except ApiError as refusal:
+            ours = resource["spec"]["flinkVersion"]
+            if not (
+                found := re.search(r"spec\.flinkVersion: Unsupported value: \S+ supported values: (.*)", refusal.said)
+            ):
+                raise
+            major = ours.partition("_")[0]
+            if not (minors := [int(minor) for minor in re.findall(rf'"{major}_(\d+)"', found[1])]):
+                message = f"The operator on {self.address} is too old for Flink {ours[1:].replace('_', '.')}."
+                raise ApiError(
+                    Finding("flink-version", message, "upgrade it, and its CRD."), refusal.status, ""
+                ) from None
+            nearest = min(minors, key=lambda minor: abs(minor - int(ours.partition("_")[2])))
+            return self._as_accepted({**resource, "spec": {**resource["spec"], "flinkVersion": f"{major}_{nearest}"}})
+
+    def _is_there(self, application: Application) -> bool:
+        names = {
+            resource["metadata"]["name"]: resource["metadata"]["uid"] for resource in self._namespace.deployments()
+        }
+        if application.id in names:
+            return bool(names[application.id] == application.uid)
+        return bool(self._pods_of(application))
+
+    def _pods_of(self, application: Application) -> list[Json]:
+        return self._namespace.pods(f"app={application.id},type=flink-native-kubernetes")
+
+    def _application(self, resource: Json) -> Application:
+        metadata, status = resource["metadata"], resource.get("status") or {}
+        name, labels, notes = metadata["name"], metadata.get("labels", {}), metadata.get("annotations", {})
+        self._resources[metadata["uid"]] = resource
+        renewed = datetime.fromisoformat(notes.get(manifest.RENEWED) or metadata["creationTimestamp"])
+        # The operator also stops a job for a moment when it scales it.
+        is_upgrading = status.get("reconciliationStatus", {}).get("state") == "UPGRADING"
+        state, edits = status.get("jobStatus", {}).get("state"), tuple[str, ...]()
+        with suppress(KeyError, ValueError):
+            edits = manifest.edits_between(json.loads(notes[manifest.SENT]), resource["spec"])
+        has_ended = "job" in resource["spec"] and state in _ENDED and not is_upgrading
+        return Application(
+            name,
+            notes.get(manifest.TITLE, name),
+            uid=metadata["uid"],
+            name=name if _is_ours(resource) else "",
+            job_id=labels.get(manifest.JOB_ID, ""),
+            holder=labels.get(manifest.HOLDER, ""),
+            has_expired=(datetime.now(UTC) - renewed).total_seconds() > LEASE_SECONDS + self.patience,
+            has_ended=has_ended,
+            failure=(status.get("error") or "its job failed") if has_ended and state == "FAILED" else None,
+            edits=edits,
+            url=f"services/{name}-rest:rest/proxy",
+        )
+
+
+def _is_ours(resource: Json) -> bool:
+    return bool(resource["metadata"].get("labels", {}).get(manifest.MANAGED_BY) == "onceql")

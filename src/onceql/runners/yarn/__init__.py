@@ -1,0 +1,1 @@
+"""YARN, through Flink's own client for it."""
