@@ -3,7 +3,7 @@ BIN := .venv/bin
 MARKS := not long
 OTHER_FLINKS := 1.17 1.18 1.19 2.2 2.3
 TOOLS := .tools
-TEST_PATH := $(PATH):$(abspath $(TOOLS))/bin
+TEST_PATH := $(PATH):$(abspath $(TOOLS))/bin:$(abspath $(TOOLS))/sbin
 CLASSES := .venv/classes.jsa
 # A third of a JVM's start goes into verifying bytecode, and the tests start hundreds. `test-all` does verify.
 QUICK_START := -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote
@@ -17,10 +17,12 @@ if_missing = $(if $(shell PATH="$(TEST_PATH)"; command -v $(1)),,$(2))
 OLD_PYTHON := $(if $(wildcard $(TOOLS)/bin/python3.10),,python=3.10)
 FROM_CONDA := $(strip $(call if_missing,mysqld,mysql-server=8.0) $(call if_missing,minio,minio-server) \
 	$(call if_missing,actionlint,actionlint) $(call if_missing,mvn,maven) $(if $(MARKS),,$(call if_missing,mongod,mongodb)) \
+	$(call if_missing,kube-apiserver,kubernetes-server=1.34) $(call if_missing,etcd,etcd) $(call if_missing,krb5kdc,krb5) \
 	$(if $(filter test-versions test-on-%,$(MAKECMDGOALS)),$(OLD_PYTHON)))
 # conda-forge lacks the first two. Its PostgreSQL can't run from a clone in /root, since it must give up root's rights.
 FROM_DEBIAN := $(strip $(call if_missing,chromium,chromium) $(call if_missing,pgbouncer,pgbouncer) \
-	$(if $(wildcard /usr/lib/postgresql/*/bin/initdb),,$(call if_missing,initdb,postgresql)))
+	$(if $(wildcard /usr/lib/postgresql/*/bin/initdb),,$(call if_missing,initdb,postgresql)) \
+	$(if $(wildcard /usr/lib/jvm/java-17-* /usr/lib/jvm/java-21-*),,default-jre-headless))
 
 .PHONY: install demo programs test test-all test-versions test-fast lint bench
 
@@ -42,6 +44,9 @@ endif
 ifneq ($(filter chromium,$(FROM_DEBIAN)),)
 	$(APT) install chromium
 endif
+ifneq ($(filter default-jre-headless,$(FROM_DEBIAN)),)  # the bundled Java has no Kerberos
+	$(APT) install default-jre-headless
+endif
 ifneq ($(filter postgresql,$(FROM_DEBIAN)),)  # the tests start their own, so its package is to start none
 	$(APT) install postgresql-common
 	echo 'create_main_cluster = false' | $(SUDO) tee --append /etc/postgresql-common/createcluster.conf
@@ -53,6 +58,8 @@ ifneq ($(filter pgbouncer,$(FROM_DEBIAN)),)  # only unpacked, for the same reaso
 		install -D usr/sbin/pgbouncer "$(abspath $(TOOLS))/bin/pgbouncer" && rm -r "$$PWD"
 endif
 	PATH="$(TEST_PATH)" $(BIN)/python tests/apicurio.py
+	PYTHONPATH=tests $(BIN)/python -m kubernetes_cluster --fetch
+	PYTHONPATH=tests $(BIN)/python -m hadoop_cluster --fetch
 
 test: programs $(CLASSES)
 	$(PYTEST) --numprocesses 3 --no-loadscope-reorder -m "$(MARKS)"

@@ -83,9 +83,10 @@ class Service:
         auth: httpx.Auth | None = None,
         tls: ssl.SSLContext | None = None,
         fails_over: bool = False,
+        if_refused: str = "check the login that onceql.toml gives for it.",
     ) -> None:
         """A server that `fails_over` is waited for if it goes away in mid-command, or says that it elects a leader."""
-        self.title, self._fails_over = title, fails_over
+        self.title, self._fails_over, self._if_refused = title, fails_over, if_refused
         self._has_answered = False
         self._down_since: float | None = None
         try:
@@ -134,7 +135,7 @@ class Service:
         self._has_answered, self._down_since = True, None
         if response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
             message = f"{self.title} at {self.address} refused {method} {path}: {response.reason_phrase}."
-            raise RefusedError(Finding("service", message, "check the login that onceql.toml gives for it."), response)
+            raise RefusedError(Finding("service", message, self._if_refused), response)
         return response
 
     def _gives_up(self, attempt: RetryCallState) -> bool:

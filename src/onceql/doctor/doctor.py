@@ -141,7 +141,7 @@ def _about_running(status: JobStatus, job: Job) -> Iterator[Finding]:
     age = (now - (status.last_checkpoint or status.started or now)).total_seconds()
     recovered = status.tasks_running and status.has_recovered
     if obstacle := status.obstacle:
-        yield Finding("not-running", f"{job.name} can't run: {obstacle.cause.rstrip('.')}.", obstacle.fix)
+        yield Finding("not-running", f"{job.name} can't run: {obstacle.cause}.", obstacle.fix)
     elif status.cause and not recovered and "checkpoint" in status.cause.lower():
         message = f"{job.name} completes no checkpoint, and restarts for that, so its rows don't show: {status.cause}"
         yield Finding("no-checkpoints", message, "see that its checkpoint folder can be written.")

@@ -18,7 +18,6 @@ from onceql.jars.cache import JarCache
 from onceql.model.findings import OnceqlError, Place, error
 from onceql.model.jobs import Deployment, JobStatus, Json
 from onceql.model.objects import Options, Table
-from onceql.model.profiles import Profile
 from onceql.model.progress import Progress
 from onceql.project.settings import EnvironmentSettings, ServerSettings
 from onceql.project.source import SETTINGS_FILE
@@ -148,7 +147,8 @@ class Remote:
         if not address:
             return self.cluster(deployment.job)
         if deployment.profile:
-            return self._site_at(address, deployment.profile).runner(deployment.profile, deployment.flink)
+            site = self._site_of(deployment)
+            return site.runner(deployment.profile, deployment.flink) if site else None
         standing = [cluster for cluster in self.clusters() if cluster.standing]
         if listed := next((cluster for cluster in standing if cluster.address == address), None):
             return listed
@@ -208,10 +208,10 @@ class Remote:
             self._open[name] = SessionCluster(self.service("Flink", listed.url or "", listed))
         return self._open[name]
 
-    def _site_at(self, address: str, profile: Profile) -> Site:
+    def _site_of(self, deployment: Deployment) -> Site | None:
         platforms = filter(None, (listed.kubernetes or listed.yarn for listed in self._listed.values()))
-        listed = (site for site in map(self._sites.site, platforms) if site.platform.address == address)
-        return next(listed, None) or self._sites.former(address, profile)
+        listed = (site for site in map(self._sites.site, platforms) if site.platform.address == deployment.cluster)
+        return next(listed, None) or self._sites.former(deployment)
 
     @property
     def _savepoints(self) -> str:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from onceql.environment.hadoop import Hadoop
 from onceql.jars.cache import JarCache
-from onceql.model.findings import Place, error
+from onceql.model.findings import OnceqlError, Place, error
+from onceql.model.jobs import Deployment
 from onceql.model.objects import Options
 from onceql.model.profiles import Profile
 from onceql.model.progress import Progress
@@ -17,6 +18,7 @@ from onceql.runners.application.orders import Orders
 from onceql.runners.application.platform import Platform
 from onceql.runners.application.runner import ApplicationRunner, Site
 from onceql.runners.yarn.platform import Yarn
+from onceql.service import UnreachableError
 
 PlatformSettings = KubernetesSettings | YarnSettings
 
@@ -34,6 +36,7 @@ class Sites:
         self._root, self._variables, self._hadoop = root, variables, hadoop
         self._orders, self._jars, self._progress = orders, jars, progress
         self._sites: dict[str, Site] = {}
+        self._former: dict[str, Site | OnceqlError] = {}  # by address
 
     def runner(self, settings: PlatformSettings, job: str = "") -> ApplicationRunner:
         """Return the one that a job is assigned to."""
@@ -45,14 +48,28 @@ class Sites:
             self._sites[key] = Site(self._platform(settings), profile, self._orders, self._jars, self._progress)
         return self._sites[key]
 
-    def former(self, address: str, profile: Profile) -> Site:
-        """Return one that onceql.toml no longer lists, by what a deployment says of it."""
+    def former(self, deployment: Deployment) -> Site | None:
+        """Return one that onceql.toml no longer lists. None if it doesn't answer, or if that no longer matters."""
+        address = deployment.cluster
+        if address not in self._former:
+            try:
+                (site := self._site_at(address, deployment.profile)).platform.applications()
+                self._former[address] = site
+            except OnceqlError as failure:
+                self._former[address] = failure
+        if isinstance(found := self._former[address], Site):
+            return found
+        if isinstance(found, UnreachableError) or deployment.stopped_at or deployment.is_over:
+            return None
+        fix = "keep the login and the settings that reach it, until its jobs have moved."
+        raise error("service", f"{deployment.job} was started on {address}. {found}", fix)
+
+    def _site_at(self, address: str, profile: Profile | None) -> Site:
         kind, _, place = address.partition("://")
         if kind == "yarn":
             site = self.site(YarnSettings(), profile)
             if site.platform.address != address:
-                fix = "keep the `hadoop_conf_dir` of that one until its jobs have moved."
-                raise error("settings", f"A job runs on {address}, and not on {site.platform.address}.", fix)
+                raise error("settings", f"`hadoop_conf_dir` names {site.platform.address}.")
             return site
         context, _, namespace = place.rpartition("/")
         return self.site(KubernetesSettings(namespace=namespace, context=context or None), profile)
@@ -73,7 +90,7 @@ class Sites:
 
     def _logged_in(self) -> Options:
         if not self._hadoop.conf_dir:
-            fix = "add `hadoop_conf_dir`, the folder with yarn-site.xml, and keep it until no job runs there."
-            raise error("settings", "YARN is found through Hadoop's settings.", fix, Place(SETTINGS_FILE))
+            fix = "set it to the folder with yarn-site.xml."
+            raise error("settings", "YARN is found by `hadoop_conf_dir`, which is not set.", fix, Place(SETTINGS_FILE))
         self._hadoop.log_in()
         return self._hadoop.flink_login

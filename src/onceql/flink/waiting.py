@@ -94,6 +94,8 @@ class Waiter:
     def _has_waited_enough(self, waited: float) -> bool:
         """By the cluster's limit, which Flink itself overlooks for a batch job and starts anew at each restart."""
         assert self._cluster
+        if (obstacle := self._cluster.obstacle_to_slots()) and waited > obstacle.patience:
+            return True
         keys = ["slot.request.timeout"]
         if scheduler_of(self._cluster) == "adaptive":
             keys.insert(0, "jobmanager.adaptive-scheduler.resource-wait-timeout")
@@ -106,6 +108,8 @@ class Waiter:
 
     def _no_slot(self) -> OnceqlError:
         assert self._cluster
+        if obstacle := self._cluster.obstacle_to_slots():
+            return error("no-slot", f"{self._title} got no TaskManager: {obstacle.cause}.", obstacle.fix)
         message = f"{self._title} found no free slot on the cluster at {self._cluster.address}, and was ended."
         return error("no-slot", message, "add a TaskManager, stop a job, or lower `parallelism.default`.")
 

@@ -184,6 +184,11 @@ class Deployment:
         return self.stage in ("submitted", "abandoned")
 
     @property
+    def is_over(self) -> bool:
+        """Its end is on record."""
+        return self.stage in ("finished", "abandoned", "stopped", "removed")
+
+    @property
     def stop_time(self) -> datetime | None:
         return self.saved_at.get(self.stopped_at or "")
 

@@ -41,12 +41,12 @@ class Profile:
 class Obstacle:
     """Why a job's own cluster doesn't start, or gets no TaskManager."""
 
-    cause: str
+    cause: str  # with no full stop
     fix: str
     patience: float  # the seconds for which it may yet pass by itself
 
     def __str__(self) -> str:
-        return f"{self.cause.rstrip('.')}. To mend that, {self.fix}"
+        return f"{self.cause}. To mend that, {self.fix}"
 
 
 def leaves(document: Any, path: str = "") -> Iterator[tuple[str, Any]]:

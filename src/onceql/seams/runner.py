@@ -10,7 +10,7 @@ from onceql.model.findings import Finding
 from onceql.model.jobs import Deployment, Job, JobStatus, Json
 from onceql.model.objects import Options
 from onceql.model.plan import Plan
-from onceql.model.profiles import Profile
+from onceql.model.profiles import Obstacle, Profile
 
 
 class Runner(Protocol):
@@ -96,6 +96,9 @@ class Runner(Protocol):
 
     def tasks_done_if_starved(self, job_id: str) -> int | None:
         """Return how many of a job's tasks have finished, if it can't go on for want of a slot."""
+
+    def obstacle_to_slots(self) -> Obstacle | None:
+        """Return why the TaskManagers that it starts for short jobs don't come, if it knows."""
 
     # Stopping, and savepoints
 

@@ -81,7 +81,7 @@ def manifest(context: Context, job: str, json: Json = False, debug: Debug = Fals
     """Print the FlinkDeployment that `apply` would send to Kubernetes."""
     with invoked(context, json, debug) as invocation:
         resource = invocation.workspace().manifest(job)
-        if json:
+        if invocation.json:
             invocation.show(resource, ())
         else:
             import yaml  # slow to import

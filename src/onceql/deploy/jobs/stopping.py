@@ -61,8 +61,7 @@ def note_position(environment: Environment, state: JobState, removed: bool) -> N
 
 def dismiss_ended_jobs(environment: Environment) -> None:
     """Free the clusters of those whose end is on record. It may fail, since the next apply tries again."""
-    deployments = environment.store.ledger().deployments
-    ended = [past.flink_id for past in deployments if past.stage in ("finished", "abandoned", "stopped", "removed")]
+    ended = {deployment.flink_id for deployment in environment.store.ledger().deployments if deployment.is_over}
     with suppress(OnceqlError):
         for cluster in environment.target.clusters():
             cluster.dismiss(ended)

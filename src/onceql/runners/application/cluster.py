@@ -10,7 +10,7 @@ from onceql.model.jobs import JobStatus, Json
 from onceql.model.profiles import Obstacle
 from onceql.runners.application.platform import Application, Platform
 from onceql.runners.rest.cluster import RestCluster
-from onceql.service import UnreachableError
+from onceql.service import RefusedError, UnreachableError
 
 _SECONDS_BETWEEN_LOOKS = 0.5
 
@@ -22,9 +22,16 @@ class ApplicationCluster(RestCluster):
         self._platform, self.application, self.address = platform, application, application.id
         self._url = ""
 
+    def jobs(self) -> list[JobStatus]:
+        listed, own = super().jobs(), self.application.job_id
+        return [status] if own and not listed and (status := self.job(own)) else listed
+
     def job(self, job_id: str) -> JobStatus | None:
         status = super().job(job_id)
-        if not self.application.job_id or (status and (status.tasks_running or not status.active)):
+        if not self.application.job_id:
+            return status
+        status = status and replace(status, name=self.application.title)  # Flink renames one that was refused
+        if status and (status.tasks_running or not status.active):
             return status
         if not (application := self._platform.find(job_id)):
             return None
@@ -80,8 +87,10 @@ class ApplicationCluster(RestCluster):
             self._service, self._url = self._platform.rest_api(self.application), self.application.url
         try:
             return super()._request(method, path, **arguments)
-        except UnreachableError:
-            if method == "GET" or self.application.name:
+        except RefusedError:
+            raise
+        except OnceqlError as failure:  # a JobManager that has just started also answers with errors
+            if method == "GET" or (self.application.name and isinstance(failure, UnreachableError)):
                 return None
             raise
 

@@ -15,7 +15,7 @@ from onceql.model.findings import Finding, error
 from onceql.model.jobs import Deployment, Job, JobStatus, Json
 from onceql.model.objects import Options
 from onceql.model.plan import Plan
-from onceql.model.profiles import Profile
+from onceql.model.profiles import Obstacle, Profile
 from onceql.model.progress import Progress
 from onceql.runners.application.cluster import ApplicationCluster
 from onceql.runners.application.orders import Orders
@@ -140,8 +140,7 @@ class ApplicationRunner:
         found = []
         for application in (listed for listed in self._platform.applications() if not listed.holder):
             cluster = ApplicationCluster(self._platform, application)
-            ours = cluster.job(application.job_id) if application.job_id else None
-            for status in cluster.jobs() if not application.job_id else filter(None, [ours]):
+            for status in cluster.jobs():
                 self._site.clusters[status.id] = cluster
                 found.append(status)
         return found
@@ -156,8 +155,11 @@ class ApplicationRunner:
         return self._cluster_of(job_id).application.edits
 
     def tasks_done_if_starved(self, job_id: str) -> int | None:
-        counts = (cluster.tasks_done_if_starved(job_id) for _, cluster in self._site.short_jobs.running)
+        counts = (cluster.tasks_done_if_starved(job_id) for cluster in self._site.short_jobs.running)
         return next((count for count in counts if count is not None), None)
+
+    def obstacle_to_slots(self) -> Obstacle | None:
+        return next(filter(None, (cluster.obstacle_to_slots() for cluster in self._site.short_jobs.running)), None)
 
     def _cluster_of(self, job_id: str) -> ApplicationCluster:
         """For a job that is unknown, one that knows nothing."""

@@ -12,7 +12,7 @@ from threading import Event, Thread
 import psutil
 
 from onceql.model.findings import OnceqlError, error
-from onceql.model.profiles import Profile
+from onceql.model.profiles import Obstacle, Profile
 from onceql.model.progress import Progress
 from onceql.runners.application.cluster import unexplained_obstacle
 from onceql.runners.application.orders import Orders
@@ -22,22 +22,31 @@ from onceql.runners.session.cluster import SessionCluster
 _SECONDS_BETWEEN_LOOKS = 0.5
 
 
+class ShortJobCluster(SessionCluster):
+    def __init__(self, platform: Platform, application: Application) -> None:
+        super().__init__(platform.rest_api(application))
+        self._platform, self.application, self.address = platform, application, platform.address
+
+    def obstacle_to_slots(self) -> Obstacle | None:
+        return self._platform.obstacle(self.application)
+
+
 class ShortJobClusters:
     """Each is started when it is first needed. If this process is killed, their leases run out."""
 
     def __init__(self, platform: Platform, progress: Progress) -> None:
         self._platform, self._progress = platform, progress
         self._names: set[str] = set()
-        self._started: list[tuple[Profile, Application, SessionCluster]] = []
+        self._started: list[tuple[Profile, ShortJobCluster]] = []
         self._closed = Event()
 
     @property
-    def running(self) -> list[tuple[Application, SessionCluster]]:
-        return [(application, cluster) for _, application, cluster in self._started]
+    def running(self) -> list[ShortJobCluster]:
+        return [cluster for _, cluster in self._started]
 
-    def like(self, profile: Profile, orders: Orders) -> SessionCluster:
+    def like(self, profile: Profile, orders: Orders) -> ShortJobCluster:
         profile = replace(profile, high_availability=False, autoscaler={})
-        for started_with, _, cluster in self._started:
+        for started_with, cluster in self._started:
             if started_with == profile:
                 return cluster
         with self._progress.step("Starting a cluster for short jobs"):
@@ -47,11 +56,11 @@ class ShortJobClusters:
                 raise OnceqlError(*findings)
             self._names.add(order.name)
             self._platform.start(order)
-            application, cluster = self._await_start(order.name)
-        self._started.append((profile, application, cluster))
-        self._platform.renew(application)
-        Thread(target=self._keep_renewing, args=(application,), daemon=True).start()
+            cluster = self._await_start(order.name)
+        self._platform.renew(cluster.application)
+        Thread(target=self._keep_renewing, args=(cluster.application,), daemon=True).start()
         self._require_version(cluster, profile, orders.flink)
+        self._started.append((profile, cluster))
         return cluster
 
     def remove_orphans(self) -> None:
@@ -61,7 +70,7 @@ class ShortJobClusters:
 
     def close(self) -> None:
         self._closed.set()
-        for _, cluster in self.running:
+        for cluster in self.running:
             cluster.close()
         if not self._names:
             return
@@ -70,16 +79,16 @@ class ShortJobClusters:
                 if application.name in self._names:
                     self._platform.remove(application)
 
-    def _await_start(self, name: str) -> tuple[Application, SessionCluster]:
+    def _await_start(self, name: str) -> ShortJobCluster:
         platform, since = self._platform, time.monotonic()
         while application := next((listed for listed in platform.applications() if listed.name == name), None):
             if application.has_ended:
                 break
-            if application.url and (cluster := SessionCluster(platform.rest_api(application))).answers():
-                return application, cluster
+            if application.url and (cluster := ShortJobCluster(platform, application)).answers():
+                return cluster
             obstacle = platform.obstacle(application) or unexplained_obstacle(platform, application)
             if time.monotonic() - since > obstacle.patience:
-                message = f"No cluster starts on {platform.address}: {obstacle.cause.rstrip('.')}."
+                message = f"No cluster starts on {platform.address}: {obstacle.cause}."
                 raise error("preflight", message, obstacle.fix)
             time.sleep(_SECONDS_BETWEEN_LOOKS)
         why = (application and application.failure) or "someone has removed it"

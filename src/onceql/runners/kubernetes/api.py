@@ -91,7 +91,8 @@ class Namespace:
             tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
         if settings.cert_file:
             tls.load_cert_chain(settings.cert_file, settings.key_file)
-        return Service("Flink", f"{settings.host}/api/v1/namespaces/{self.name}/{path}", _Login(settings), tls)
+        url = f"{settings.host}/api/v1/namespaces/{self.name}/{path}"
+        return Service("Flink", url, _Login(settings), tls, if_refused=GRANT)
 
     @property
     def _kind(self) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from onceql.model.findings import Finding, OnceqlError, error
@@ -66,7 +67,8 @@ class Kubernetes:
 
     def obstacle(self, application: Application) -> Obstacle | None:
         resource, pods = self._resources[application.uid], self._pods_of(application)
-        return next(obstacles(resource, pods, self._namespace.warnings, self.patience), None)
+        found = next(obstacles(resource, pods, self._namespace.warnings, self.patience), None)
+        return found and replace(found, cause=found.cause.rstrip("."))
 
     def renew(self, application: Application) -> None:
         annotations = {manifest.RENEWED: datetime.now(UTC).isoformat()}

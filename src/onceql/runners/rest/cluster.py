@@ -38,10 +38,9 @@ class RestCluster:
 
     def answers(self) -> bool:
         try:
-            self._request("GET", "/config")
+            return bool(self.get("/config"))
         except UnreachableError:
             return False
-        return True
 
     @cached_property
     def _release(self) -> str:

@@ -9,6 +9,7 @@ from onceql.model.findings import Finding
 from onceql.model.jobs import Deployment, Job
 from onceql.model.objects import Options
 from onceql.model.plan import Plan
+from onceql.model.profiles import Obstacle
 from onceql.runners.rest.cluster import RestCluster, is_batch, poll
 from onceql.runners.session.preflight import about_jars, about_metaspace, about_slots
 from onceql.runners.session.relay import Relay
@@ -60,6 +61,9 @@ class SessionCluster(RestCluster):
 
     def edits_of(self, job_id: str) -> tuple[str, ...]:
         return ()
+
+    def obstacle_to_slots(self) -> Obstacle | None:
+        return None
 
     def dismiss(self, job_ids: Collection[str]) -> None:
         pass

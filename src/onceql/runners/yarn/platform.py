@@ -96,7 +96,7 @@ class Yarn:
         with self._asking() as client:
             report = client.getApplicationReport(_id_of(application))
             queue, state = str(report.getQueue()), str(report.getYarnApplicationState())
-            said = " ".join(str(report.getDiagnostics() or "").split())
+            said = " ".join(str(report.getDiagnostics() or "").split()).rstrip(".")
             pending = state == "RUNNING" and client.getQueueInfo(queue).getQueueStatistics().getPendingContainers()
         fix = "free resources there, ask for less in `job_manager` and `task_manager`, or choose another `queue`."
         if state == "ACCEPTED" and "AM container is launched" not in said:
@@ -146,12 +146,14 @@ class Yarn:
         since = None  # from when YARN has it: the upload before that takes as long as it takes
         while not wait([outcome], _SECONDS_BETWEEN_LOOKS).done:
             for application in (listed for listed in self.applications() if listed.name == order.name):
+                if since is None and order.holder:
+                    self.renew(application)
                 since = since or time.monotonic()
                 if time.monotonic() - since > self.patience:
                     obstacle = self.obstacle(application)
                     cause = obstacle.cause if obstacle else "its JobManager has not started"
                     fix = obstacle.fix if obstacle else f"read `yarn logs -applicationId {application.id}`."
-                    raise error("preflight", f"No cluster starts on {self.address}: {cause.rstrip('.')}.", fix)
+                    raise error("preflight", f"No cluster starts on {self.address}: {cause}.", fix)
         try:
             outcome.result()
         except FlinkError as failure:

@@ -1,0 +1,13 @@
+"""The runners' contract on YARN, with Kerberos and HDFS."""
+
+import pytest
+from runners.contract import RunnerContract
+from runners.places import on_yarn
+
+
+class TestOnYarn(RunnerContract):
+    @pytest.fixture(scope="class")
+    @classmethod
+    def place(cls, home):
+        with on_yarn(home) as place:
+            yield place
