@@ -135,6 +135,20 @@ def test_the_resources_fit_the_operators_crd(prod):
             "env: [{ name: DB_PASSWORD, value: x }]",
             "holds a secret",
         ),
+        (
+            "pod.yaml",
+            "envFrom: [{ secretRef: { name: s3-login } }]",
+            "env: [{ name: PASSWORD, value: 1 }]",
+            "holds a secret",
+        ),
+        (
+            "pod.yaml",
+            "[{ name: scratch, emptyDir: {} }]",
+            "{ name: scratch }",
+            "`spec.volumes`: Input should be a valid list",
+        ),
+        ("onceql.toml", "s3.endpoint", "high-availability.type", "use `high_availability`"),
+        ("onceql.toml", "s3.endpoint =", "security.ssl.rest.enabled = true, s3.endpoint =", "by TLS"),
         ("pod.yaml", "  volumes", "\tvolumes", "This is not YAML"),
     ],
 )

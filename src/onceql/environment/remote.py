@@ -51,7 +51,7 @@ class Remote:
             root,
             variables,
             self.hadoop,
-            lambda: Orders(f"{project}/{name}", self._savepoints, jars.flink),
+            lambda: Orders(f"{project or root.name}/{name}", self._savepoints, jars.flink),
             jars,
             progress,
         )

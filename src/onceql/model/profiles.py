@@ -1,5 +1,6 @@
 """The cluster that a job gets to itself, on Kubernetes or YARN."""
 
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -47,6 +48,20 @@ class Obstacle:
 
     def __str__(self) -> str:
         return f"{self.cause}. To mend that, {self.fix}"
+
+
+class Patience:
+    """Tells when an obstacle has lasted too long. One with another patience has a clock of its own."""
+
+    def __init__(self) -> None:
+        self._since: dict[float, float] = {}
+
+    def is_spent_on(self, obstacle: Obstacle | None) -> bool:
+        if obstacle is None:
+            self._since.clear()
+            return False
+        now = time.monotonic()
+        return now - self._since.setdefault(obstacle.patience, now) > obstacle.patience
 
 
 def leaves(document: Any, path: str = "") -> Iterator[tuple[str, Any]]:

@@ -71,6 +71,9 @@ class Runner(Protocol):
         A job that `is_ours`, such as a probe, needs none of the resources that the user's may.
         """
 
+    def try_out(self) -> None:
+        """Raise unless a cluster like the one that a job gets to itself starts, and reaches the savepoints."""
+
     def deployment_settings(self, jars: Sequence[Path]) -> Options:
         """Get ready for a streaming job with these jars, as far as that stops no other. Return its settings."""
 

@@ -81,9 +81,7 @@ def adopt(
         for job in cluster.jobs():  # a savepoint that was moved no longer says whose it is
             if job.active and outline(cluster.plan_of(job.id)) == ours:
                 raise _still_running(job)
-        return launch.submit(
-            snapshot_id, _rewritten(environment, launch, foreign.savepoint), mixed_history=foreign.doubts
-        )
+        return _after_their_end(environment, launch, foreign, foreign.savepoint, snapshot_id)
     assert foreign.flink_id
     if (theirs := cluster.job(foreign.flink_id)) and theirs.active:
         _rehearse(environment, new_launch(), theirs)
@@ -94,7 +92,16 @@ def adopt(
     if not (state := cluster.latest_checkpoint(foreign.flink_id)):
         message = f"The job {foreign.flink_id} has ended, and left no savepoint."
         raise error("adopt", message, f"pass --rebuild {launch.job.name} to apply.")
-    return launch.submit(snapshot_id, _rewritten(environment, launch, state))
+    return _after_their_end(environment, launch, foreign, state, snapshot_id)
+
+
+def _after_their_end(
+    environment: Environment, launch: Launch, foreign: Foreign, savepoint: str, snapshot_id: str
+) -> Deployment:
+    state = _rewritten(environment, launch, savepoint)
+    if foreign.flink_id:
+        launch.cluster.dismiss([foreign.flink_id])
+    return launch.submit(snapshot_id, state, mixed_history=foreign.doubts)
 
 
 def _rewritten(environment: Environment, launch: Launch, savepoint: str) -> str:

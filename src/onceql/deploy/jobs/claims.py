@@ -33,6 +33,7 @@ def claim_jobs(environment: Environment, plan: Plan, allowed: Collection[str]) -
             taken_over = {file for file, job in jobs.items() if job.name in takers}
             try:
                 with environment.progress.step("Trying the savepoint folder"):
+                    cluster.try_out()
                     theirs = probes.claim(
                         folders, environment.tenancy().signature, jobs.keys() - taken_over, taken_over
                     )

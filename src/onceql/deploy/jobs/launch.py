@@ -352,8 +352,11 @@ class Launch:
             cluster = environment.target.cluster_of(earlier)
             if cluster and (status := cluster.job(earlier.flink_id)) and status.active:
                 cluster.cancel(earlier.flink_id)
-        if history and history[-1].profile and (cluster := environment.target.cluster_of(history[-1])):
+        own = {environment.target.cluster_of(earlier) for earlier in history[-1:] if earlier.profile}
+        for cluster in filter(None, own | {self.cluster if self.cluster.profile else None}):
             cluster.dismiss([earlier.flink_id for earlier in history])
+            if history and (status := cluster.job(history[-1].flink_id)) and status.active:
+                raise error("job", f"Someone has started {self._title} again on {cluster.address}.", "apply again.")
 
     def _backend_of(self, job: Job) -> str:
         return job.settings.get(STATE_BACKEND) or self.cluster.setting(STATE_BACKEND, "state.backend") or "hashmap"

@@ -10,6 +10,7 @@ from onceql.environment.environment import Environment
 from onceql.model.findings import OnceqlError, did_you_mean, error
 from onceql.model.jobs import Deployment, Stage
 from onceql.model.plan import JobState
+from onceql.seams.runner import Runner
 from onceql.service import UnreachableError
 
 
@@ -36,8 +37,7 @@ def stop(environment: Environment, deployment: Deployment, stage: Stage, needs_s
                     message,
                     "first mend it with an edit that leaves its plan alone, or pass --rebuild.",
                 ) from failure
-            with suppress(OnceqlError):  # it may have ended by itself
-                cluster.cancel(job_id)
+            _cancel_unless_ended(cluster, job_id)
             if (status := cluster.job(job_id)) and status.active:
                 raise
             state = environment.target.latest_checkpoint(deployment) or deployment.restored_from
@@ -46,9 +46,26 @@ def stop(environment: Environment, deployment: Deployment, stage: Stage, needs_s
     return state
 
 
+def _cancel_unless_ended(cluster: Runner, job_id: str) -> None:
+    try:
+        cluster.cancel(job_id)
+    except UnreachableError:
+        raise
+    except OnceqlError:
+        pass  # it may have ended by itself
+
+
+def _dismiss(environment: Environment, deployment: Deployment) -> None:
+    """Before its position is noted, since a cluster of its own could run it on from there."""
+    if deployment.profile and (cluster := environment.target.cluster_of(deployment)):
+        cluster.dismiss([deployment.flink_id])
+
+
 def note_position(environment: Environment, state: JobState, removed: bool) -> None:
     """Of a job that isn't running, and is about to be replaced or removed. Its cluster may forget where it stood."""
     was = state.deployment
+    if state.phase != "finished":
+        _dismiss(environment, was)
     if state.phase != "finished" and not state.out_of_sight:
         close_transactions(environment, replace(was, stopped_at=state.checkpoint))
     if removed:
@@ -73,6 +90,7 @@ def stop_on_purpose(environment: Environment, name: str) -> str | None:
     state = state_of(environment, deployment) if deployment else None
     if not (state and state.phase in ("cancelled", "interrupted")):
         return stop(environment, running_job(environment, name), "stopped")
+    _dismiss(environment, state.deployment)
     environment.store.save_deployment(replace(state.deployment, stage="stopped", stopped_at=state.checkpoint))
     if not state.out_of_sight:
         close_transactions(environment, replace(state.deployment, stopped_at=state.checkpoint))

@@ -10,6 +10,7 @@ from onceql.deploy.jobs.transactions import close_transactions
 from onceql.environment.environment import Environment
 from onceql.model.findings import error
 from onceql.model.jobs import Deployment, JobStatus, Stage
+from onceql.model.profiles import Patience
 from onceql.model.progress import Progress
 from onceql.seams.runner import Runner
 
@@ -63,7 +64,7 @@ class _Watch:
         self._longest_failed_run = 0.0
         self._checkpoints_too_early: int | None = None
         self._failures = 0  # since we first looked: it may have run for days by then
-        self._obstructed_since = self._started
+        self._patience = Patience()
 
     @property
     def stage(self) -> tuple[str, int]:
@@ -103,7 +104,9 @@ class _Watch:
             self.is_proven = status.checkpoints > self._checkpoints_too_early
             if not (self.is_proven or status.checkpoints_in_progress):
                 self._cluster.ask_for_checkpoint(status.id)
-        is_hopeless = self._keeps_failing() or self._takes_no_checkpoint() or self._gets_no_cluster()
+        is_hopeless = (
+            self._keeps_failing() or self._takes_no_checkpoint() or self._patience.is_spent_on(status.obstacle)
+        )
         return self.is_proven or not status.active or is_hopeless
 
     def _ask(self) -> JobStatus:
@@ -116,8 +119,6 @@ class _Watch:
         if status.last_failure != self.status.last_failure:  # Flink's list of them is short, so its length stops rising
             self._failures += max(status.restarts - self.status.restarts, 1)
         self.status, now = status, time.monotonic()
-        if not status.obstacle:
-            self._obstructed_since = now
         if self._steady and not (status.tasks_running and status.last_failure == self._steady[1].last_failure):
             self._longest_failed_run = max(self._longest_failed_run, now - self._steady[0])
             self._steady = self._checkpoints_too_early = None
@@ -138,10 +139,6 @@ class _Watch:
         if not (self._failures and status.cause) or status.has_recovered:
             return False
         return self._failures > _RESTARTS_ALLOWED or bool(_CLUSTERS_LIMIT.search(status.cause))
-
-    def _gets_no_cluster(self) -> bool:
-        obstacle = self.status.obstacle
-        return obstacle is not None and time.monotonic() - self._obstructed_since > obstacle.patience
 
     def _takes_no_checkpoint(self) -> bool:
         """For a job that tolerates failed checkpoints, and so never restarts for them. A slow one only expires."""

@@ -90,6 +90,8 @@ class _Replay:
     def _runs(self) -> bool:
         status = self._cluster.job(self._shadow.flink_id)
         if status and status.state == "FINISHED":
+            if not all(ends(use.table) for use in self._sources):  # to Flink, a stop with a savepoint is finishing
+                raise _failure(f"The rebuild of {self._name} failed: someone else stopped it.")
             return False
         if not status or not status.active or status.restarts > _RESTARTS_ALLOWED:
             raise _failure(f"The rebuild of {self._name} failed: {status.cause if status else 'the cluster lost it'}")

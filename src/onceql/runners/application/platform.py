@@ -47,13 +47,17 @@ class Application:
     title: str
     uid: str = ""  # if a successor may have the same id
     name: str = ""  # as it was ordered; none if onceql didn't start it
-    job_id: str = ""
+    job_id: str = ""  # of another's, as far as the platform knows it
     holder: str = ""
     has_expired: bool = False  # its holder has not renewed it
     has_ended: bool = False  # nothing will start its job again
     failure: str | None = None  # if that is how it ended
     edits: tuple[str, ...] = ()  # by someone else, since it was ordered
     url: str = ""  # of its REST API, while it has one
+
+    @property
+    def is_ours(self) -> bool:
+        return bool(self.name)
 
 
 class Platform(Protocol):
@@ -87,8 +91,11 @@ class Platform(Protocol):
     def renew(self, application: Application) -> None:
         """Give one with a holder another `LEASE_SECONDS`."""
 
-    def remove(self, application: Application) -> None:
-        """Return once none of its processes runs."""
+    def has_settled(self, application: Application) -> bool:
+        """Whether its JobManager has been up for longer than it takes to start a job."""
+
+    def remove(self, application: Application, waits: bool = True) -> None:
+        """If it `waits`, none of its processes runs when this returns."""
 
     def retire(self, application: Application) -> None:
         """Keep someone else's from starting its job again, now that we have stopped that."""

@@ -3,7 +3,7 @@
 import gzip
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from onceql.flink.probes import Probes
@@ -19,14 +19,18 @@ class Shelf:
         self._held: set[str] | None = None
         self._digests: dict[Path, str] = {}
 
-    def put(self, files: Iterable[Path], probes: Probes) -> list[str]:
-        """Return their names there. Only those that it lacks are sent."""
+    def look(self, probes: Probes) -> set[str]:
+        """Return the names of those that it holds."""
+        self._held = set(probes.names_in(self.folder))
+        return self._held
+
+    def put(self, files: Iterable[Path], probes: Callable[[], Probes]) -> list[str]:
+        """Return their names there. Only those that it lacks are sent, and only that takes a cluster."""
         by_name = {self._digest_of(file): file for file in files}
-        if self._held is None:
-            self._held = set(probes.names_in(self.folder))
-        if lacking := {name: file for name, file in by_name.items() if name not in self._held}:
-            probes.shelve(self.folder, lacking)
-            self._held |= lacking.keys()
+        held = self.look(probes()) if self._held is None else self._held
+        if lacking := {name: file for name, file in by_name.items() if name not in held}:
+            probes().shelve(self.folder, lacking)
+            held |= lacking.keys()
         return list(by_name)
 
     def _digest_of(self, file: Path) -> str:
@@ -36,7 +40,7 @@ class Shelf:
         return self._digests[file]
 
 
-def record_of(submission: Submission, orders: Orders, shelf: Shelf, probes: Probes) -> bytes:
+def record_of(submission: Submission, orders: Orders, shelf: Shelf, probes: Callable[[], Probes]) -> bytes:
     """Two sections, each after its length: facts as JSON, and the graph."""
     packed = submission.packed()
     facts = {

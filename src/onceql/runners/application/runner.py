@@ -12,7 +12,7 @@ from onceql.flink.settings import parallelism_in
 from onceql.flink.versions import flink_version
 from onceql.jars.cache import JarCache
 from onceql.model.findings import Finding, error
-from onceql.model.jobs import Deployment, Job, JobStatus, Json
+from onceql.model.jobs import SHADOW, Deployment, Job, JobStatus, Json
 from onceql.model.objects import Options
 from onceql.model.plan import Plan
 from onceql.model.profiles import Obstacle, Profile
@@ -106,8 +106,10 @@ class ApplicationRunner:
         site = self._site
         return site.short_jobs.like(site.profile if is_ours else self.profile, site.orders).submission_settings(jars)
 
+    def try_out(self) -> None:
+        self._site.shelf.look(self._probes())
+
     def deployment_settings(self, jars: Sequence[Path]) -> Options:
-        """A small cluster that is otherwise like the job's proves its image and its settings, and stores its jars."""
         self._site.shelf.put(jars, self._probes)
         return {"pipeline.jars": ";".join(f"'{jar.as_uri()}'" for jar in jars)}
 
@@ -118,18 +120,18 @@ class ApplicationRunner:
         job = JobOrder(
             submission.job_id, submission.parallelism, submission.state, record, digest, cluster_jar(site.jars)
         )
-        order = site.orders.for_job(submission.title, self.profile, job, submission.checkpoint_folder)
+        # A replay's backlog would set the autoscaler off, and its stop would look like the end of that replay.
+        profile = replace(self.profile, autoscaler={}) if submission.title.endswith(SHADOW) else self.profile
+        order = site.orders.for_job(submission.title, profile, job, submission.checkpoint_folder)
         for namesake in (listed for listed in self._platform.applications() if listed.name == order.name):
-            if self._is_active(namesake):
-                raise error("job", f"{namesake.id} on {self.address} still runs the job {namesake.job_id}.")
-            self._platform.remove(namesake)
+            raise error("job", f"{self.address} has {namesake.id} already, for the job {namesake.job_id}.")
         self._platform.start(order)
 
     def has_arrived(self, job_id: str) -> bool:
         return self._platform.find(job_id) is not None
 
-    @property
     def _probes(self) -> Probes:
+        """On a cluster of the usual size, which is otherwise like the job's."""
         site, usual = self._site, self._site.profile
         small = replace(self.profile, job_manager=usual.job_manager, task_manager=usual.task_manager, slots=usual.slots)
         return Probes(site.jars, site.short_jobs.like(small, site.orders), site.progress)
@@ -169,16 +171,12 @@ class ApplicationRunner:
             self._site.clusters[job_id] = ApplicationCluster(self._platform, application)
         return self._site.clusters[job_id]
 
-    def _is_active(self, application: Application) -> bool:
-        status = ApplicationCluster(self._platform, application).job(application.job_id)
-        return bool(status and status.active)
-
     # Stopping, savepoints and checkpoints
 
     def cancel(self, job_id: str) -> None:
-        if (cluster := self._cluster_of(job_id)).application.title:
+        cluster = self._cluster_of(job_id)
+        if self._site.clusters.pop(job_id, None):  # else it is unknown
             cluster.cancel(job_id)
-            del self._site.clusters[job_id]
 
     def savepoint(self, job_id: str, folder: str, stop: bool) -> str:
         path = self._cluster_of(job_id).savepoint(job_id, folder, stop)
@@ -188,9 +186,10 @@ class ApplicationRunner:
 
     def dismiss(self, job_ids: Collection[str]) -> None:
         self._site.short_jobs.remove_orphans()
-        for application in self._platform.applications():
-            if application.job_id in job_ids and not self._is_active(application):
-                self._platform.remove(application)
+        for application in (listed for listed in self._platform.applications() if listed.job_id in job_ids):
+            cluster = ApplicationCluster(self._platform, application)
+            if not any(status.active for status in cluster.jobs()):
+                cluster.close()
                 self._site.clusters.pop(application.job_id, None)
 
     def dispose_of(self, savepoint: str) -> None:

@@ -12,7 +12,7 @@ from threading import Event, Thread
 import psutil
 
 from onceql.model.findings import OnceqlError, error
-from onceql.model.profiles import Obstacle, Profile
+from onceql.model.profiles import Obstacle, Patience, Profile
 from onceql.model.progress import Progress
 from onceql.runners.application.cluster import unexplained_obstacle
 from onceql.runners.application.orders import Orders
@@ -66,7 +66,8 @@ class ShortJobClusters:
     def remove_orphans(self) -> None:
         for application in self._platform.applications():
             if application.holder and (application.has_expired or _has_died(application.holder)):
-                self._platform.remove(application)
+                with suppress(OnceqlError):  # it is in the way of nothing, and the next command tries again
+                    self._platform.remove(application, waits=False)
 
     def close(self) -> None:
         self._closed.set()
@@ -77,17 +78,17 @@ class ShortJobClusters:
         with suppress(OnceqlError), self._progress.step("Removing the cluster for short jobs"):  # or it is an orphan
             for application in self._platform.applications():
                 if application.name in self._names:
-                    self._platform.remove(application)
+                    self._platform.remove(application, waits=False)
 
     def _await_start(self, name: str) -> ShortJobCluster:
-        platform, since = self._platform, time.monotonic()
+        platform, patience = self._platform, Patience()
         while application := next((listed for listed in platform.applications() if listed.name == name), None):
             if application.has_ended:
                 break
             if application.url and (cluster := ShortJobCluster(platform, application)).answers():
                 return cluster
             obstacle = platform.obstacle(application) or unexplained_obstacle(platform, application)
-            if time.monotonic() - since > obstacle.patience:
+            if patience.is_spent_on(obstacle):
                 message = f"No cluster starts on {platform.address}: {obstacle.cause}."
                 raise error("preflight", message, obstacle.fix)
             time.sleep(_SECONDS_BETWEEN_LOOKS)
@@ -107,7 +108,9 @@ class ShortJobClusters:
 
 
 def _holder(pid: int) -> str:
-    return f"{hashlib.sha256(socket.gethostname().encode()).hexdigest()[:12]}-{pid}"
+    """Containers may share a host's name, and not see each other's processes."""
+    machine = socket.gethostname() + os.path.realpath("/proc/self/ns/pid").rpartition("/")[2]
+    return f"{hashlib.sha256(machine.encode()).hexdigest()[:12]}-{pid}"
 
 
 def _has_died(holder: str) -> bool:

@@ -5,6 +5,7 @@ import os
 import ssl
 from collections.abc import Callable, Generator
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -26,6 +27,7 @@ RIGHTS = {
     ("", "events"): ("list",),
 }
 _SECONDS = 30
+_USUAL_FILE = Path("~/.kube/config")
 GRANT = "bind the Role of docs/kubernetes.md to this login."
 
 
@@ -108,12 +110,14 @@ class Namespace:
 
     @cached_property
     def _client(self) -> Any:
-        settings, file = client.Configuration(), os.environ.get("KUBECONFIG")
+        settings, files = client.Configuration(), os.environ.get("KUBECONFIG")
+        is_in_a_pod = "KUBERNETES_SERVICE_HOST" in os.environ
         try:
-            if "KUBERNETES_SERVICE_HOST" in os.environ and not (file or self._context):
+            if is_in_a_pod and not (files or self._context or _USUAL_FILE.expanduser().exists()):
                 config.load_incluster_config(settings)
             else:
-                config.load_kube_config(file, self._context, settings)
+                files = files or str(_USUAL_FILE)
+                config.load_kube_config(files, self._context or _only_context_in(files), settings)
         except (config.ConfigException, yaml.YAMLError, OSError) as fault:
             reason = "it is not YAML" if isinstance(fault, yaml.YAMLError) else str(fault).rstrip(".")
             fix = "set KUBECONFIG as for kubectl, and name one of its contexts as `context`."
@@ -151,6 +155,14 @@ class Namespace:
             message = f"Kubernetes at {host} has no resource FlinkDeployment."
             fix = "install the Flink Kubernetes Operator, which brings that CRD."
         return ApiError(Finding("service", message, fix), refusal.status, said)
+
+
+def _only_context_in(files: str) -> str | None:
+    """Never the current one of several, or a switch of it would have the jobs started on another cluster."""
+    names = [context["name"] for context in config.list_kube_config_contexts(files)[0]]
+    if names[1:]:
+        raise error("settings", "The kubeconfig has several contexts.", f"set `context` to one of {', '.join(names)}.")
+    return next(iter(names), None)
 
 
 class _Login(httpx.Auth):

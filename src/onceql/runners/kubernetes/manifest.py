@@ -1,6 +1,7 @@
 """The resources that run an order: a FlinkDeployment, and Secrets with the job's record."""
 
 import base64
+import re
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import asdict
@@ -15,12 +16,17 @@ TITLE, SENT, RENEWED = "onceql/job", "onceql/spec", "onceql/renewed"  # annotati
 
 _CONTAINER, _FOLDER, _JAR = "flink-main-container", "/opt/onceql", "onceql.jar"
 _PART_BYTES = 900_000  # a Secret holds 1 MiB
-_SCALED = "flinkConfiguration.pipeline.jobvertex-parallelism-overrides"
-# Whatever the operator's own defaults are, it is to start no job that has ended, and delete no savepoint.
+# The autoscaler's choice, and what the operator adds when it writes a resource back.
+_NO_EDIT = re.compile(
+    r"flinkConfiguration\.pipeline\.jobvertex-parallelism-overrides|\w+\.podTemplate\.(apiVersion|kind)"
+)
+# Whatever the operator's own defaults are, it is to restart no job that has failed, delete no savepoint, and let a
+# cluster go though a query still runs there.
 _OPERATOR = {
     "kubernetes.operator.job.restart.failed": "false",
     "kubernetes.operator.deployment.rollback.enabled": "false",
     "kubernetes.operator.savepoint.cleanup.enabled": "false",
+    "kubernetes.operator.session.deletion.block-on-unmanaged-jobs": "false",
 }
 
 
@@ -75,10 +81,14 @@ def secrets_of(job: JobOrder, owner: Json) -> Iterator[Json]:
 
 
 def edits_between(sent: Json, found: Json) -> tuple[str, ...]:
-    """Return the paths at which two specs differ, but for the parallelism that the autoscaler chose."""
-    before, after = dict(leaves(sent)), dict(leaves(found))
-    paths = (before.keys() | after.keys()) - {_SCALED}
+    """Return the paths at which two specs differ. The operator may write a number back as text."""
+    before, after = ({path: _as_text(value) for path, value in leaves(spec)} for spec in (sent, found))
+    paths = (path for path in before.keys() | after.keys() if not _NO_EDIT.fullmatch(path))
     return tuple(sorted(path for path in paths if before.get(path) != after.get(path)))
+
+
+def _as_text(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _mount(template: Json, secrets: list[str]) -> None:

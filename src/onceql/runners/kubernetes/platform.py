@@ -8,14 +8,14 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from onceql.model.findings import Finding, OnceqlError, error
+from onceql.model.findings import Finding, OnceqlError
 from onceql.model.jobs import Json
 from onceql.model.profiles import Obstacle
 from onceql.runners.application.platform import LEASE_SECONDS, Application, Order
 from onceql.runners.kubernetes import manifest
 from onceql.runners.kubernetes.api import GRANT, ApiError, Namespace
 from onceql.runners.kubernetes.obstacles import obstacles
-from onceql.service import Service
+from onceql.service import Service, UnreachableError
 
 _ENDED = ("FINISHED", "FAILED", "CANCELED", "SUSPENDED")
 _SECONDS_BETWEEN_LOOKS = 0.5
@@ -47,10 +47,16 @@ class Kubernetes:
         resource = self.manifest(order)
         resource["spec"] = self._as_accepted(resource)
         resource["metadata"]["annotations"][manifest.SENT] = json.dumps(resource["spec"])
+        if not order.job:
+            self._namespace.create_deployment(resource)
+            return
+        # Its Secrets need its uid. If this process is killed before it has them, it stays suspended, and so has ended.
+        resource["spec"]["job"]["state"] = "suspended"
         created = self._namespace.create_deployment(resource)
         try:
-            for secret in manifest.secrets_of(order.job, created) if order.job else ():
+            for secret in manifest.secrets_of(order.job, created):
                 self._namespace.create_secret(secret)
+            self._set_state(order.name, "running")
         except OnceqlError:
             self.remove(self._application(created))
             raise
@@ -74,18 +80,28 @@ class Kubernetes:
         annotations = {manifest.RENEWED: datetime.now(UTC).isoformat()}
         self._namespace.patch_deployment(application.id, {"metadata": {"annotations": annotations}})
 
-    def remove(self, application: Application) -> None:
+    def has_settled(self, application: Application) -> bool:
+        pods = (pod for pod in self._pods_of(application) if pod["metadata"]["labels"].get("component") == "jobmanager")
+        states = (container["state"] for pod in pods for container in pod["status"].get("containerStatuses", ()))
+        starts = [datetime.fromisoformat(state["running"]["startedAt"]) for state in states if "running" in state]
+        return bool(starts) and (datetime.now(UTC) - max(starts)).total_seconds() > self.patience
+
+    def remove(self, application: Application, waits: bool = True) -> None:
         self._namespace.delete_deployment(application.id, application.uid)
         deadline = time.monotonic() + self.patience
-        while self._is_there(application):
+        while waits and self._is_there(application):
             if time.monotonic() > deadline:
                 message = f"The FlinkDeployment {application.id} is deleted, and it or one of its pods is still there."
-                raise error("job", message, "see that the operator and the pod's node run, and try again.")
+                fix = "see that the operator and the pod's node run, and try again."
+                raise UnreachableError(Finding("job", message, fix))
             time.sleep(_SECONDS_BETWEEN_LOOKS)
 
     def retire(self, application: Application) -> None:
         """Its resource is not ours to delete."""
-        self._namespace.patch_deployment(application.id, {"spec": {"job": {"state": "suspended"}}})
+        self._set_state(application.id, "suspended")
+
+    def _set_state(self, name: str, state: str) -> None:
+        self._namespace.patch_deployment(name, {"spec": {"job": {"state": state}}})
 
     def _as_accepted(self, resource: Json) -> Json:
         """Return its spec as the API server would store it.
@@ -125,25 +141,31 @@ class Kubernetes:
         name, labels, notes = metadata["name"], metadata.get("labels", {}), metadata.get("annotations", {})
         self._resources[metadata["uid"]] = resource
         renewed = datetime.fromisoformat(notes.get(manifest.RENEWED) or metadata["creationTimestamp"])
-        # The operator also stops a job for a moment when it scales it.
-        is_upgrading = status.get("reconciliationStatus", {}).get("state") == "UPGRADING"
-        state, edits = status.get("jobStatus", {}).get("state"), tuple[str, ...]()
+        job, edits = status.get("jobStatus", {}), tuple[str, ...]()
         with suppress(KeyError, ValueError):
             edits = manifest.edits_between(json.loads(notes[manifest.SENT]), resource["spec"])
-        has_ended = "job" in resource["spec"] and state in _ENDED and not is_upgrading
+        has_ended = "job" in resource["spec"] and _has_ended(resource)
         return Application(
             name,
-            notes.get(manifest.TITLE, name),
+            notes.get(manifest.TITLE) or job.get("jobName") or name,
             uid=metadata["uid"],
             name=name if _is_ours(resource) else "",
-            job_id=labels.get(manifest.JOB_ID, ""),
+            job_id=labels.get(manifest.JOB_ID) or job.get("jobId", ""),
             holder=labels.get(manifest.HOLDER, ""),
             has_expired=(datetime.now(UTC) - renewed).total_seconds() > LEASE_SECONDS + self.patience,
             has_ended=has_ended,
-            failure=(status.get("error") or "its job failed") if has_ended and state == "FAILED" else None,
+            failure=(status.get("error") or "its job failed") if has_ended and job.get("state") == "FAILED" else None,
             edits=edits,
             url=f"services/{name}-rest:rest/proxy",
         )
+
+
+def _has_ended(resource: Json) -> bool:
+    status = resource.get("status") or {}
+    if not (state := status.get("jobStatus", {}).get("state")):
+        return bool(resource["spec"]["job"].get("state") == "suspended")  # it never began
+    # The operator also stops a job for a moment when it scales it.
+    return state in _ENDED and status.get("reconciliationStatus", {}).get("state") != "UPGRADING"
 
 
 def _is_ours(resource: Json) -> bool:

@@ -53,6 +53,9 @@ class SessionCluster(RestCluster):
             **(self._relay.settings if self._relay else {"rest.address": url.host, "rest.port": str(url.port or 80)}),
         }
 
+    def try_out(self) -> None:
+        pass
+
     def deployment_settings(self, jars: Sequence[Path]) -> Options:
         return self.submission_settings(jars)
 

@@ -113,8 +113,12 @@ class Yarn:
             lifetime = {_record("ApplicationTimeoutType").LIFETIME: end}
             client.updateApplicationTimeouts(request.newInstance(_id_of(application), lifetime))
 
-    def remove(self, application: Application) -> None:
-        """Flink first gets the chance to end its own containers, and to delete its files."""
+    def has_settled(self, application: Application) -> bool:
+        """A new JobManager here knows of no job that has ended, so it always starts one."""
+        return False
+
+    def remove(self, application: Application, waits: bool = True) -> None:
+        """Flink first gets the chance to end its own containers, and to delete its files. That is soon done."""
         if application.url:
             with suppress(UnreachableError):
                 self.rest_api(application).send("DELETE", "/cluster")
@@ -200,7 +204,7 @@ class Yarn:
 
 
 def _application(report: Java) -> Application:
-    state = str(report.getYarnApplicationState())
+    state, said = str(report.getYarnApplicationState()), str(report.getDiagnostics()).strip().partition("\n")[0]
     return Application(
         str(report.getApplicationId()),
         str(report.getName()),
@@ -208,7 +212,7 @@ def _application(report: Java) -> Application:
         job_id=_tag(report, JOB_ID),
         holder=_tag(report, HOLDER),
         has_ended=state not in _ALIVE,
-        failure=str(report.getDiagnostics()).strip().partition("\n")[0] or "it failed" if state == "FAILED" else None,
+        failure=(said or "its application failed") if state == "FAILED" else None,
         url=f"http://{report.getHost()}:{report.getRpcPort()}"
         if state == "RUNNING" and report.getRpcPort() > 0
         else "",
