@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tenacity import Retrying, retry_if_result, stop_after_delay, wait_fixed
+
 from hadoop_cluster.processes import serving
 from onceql.sandbox.servers.ports import HOST, choose_ports, is_free
 
@@ -72,6 +74,13 @@ class Realm:
         """`lifetime` is as `kinit -l` takes it, such as `2s`."""
         file = self.folder / f"{secrets.token_hex(4)}.ccache"
         self.run("kinit", "-k", "-t", self.keytab(principal), "-l", lifetime, "-c", f"FILE:{file}", principal)
+        return file
+
+    def expired_ticket_cache(self, principal):
+        file = self.ticket_cache(principal, "1s")
+        asking = [_found("klist"), "-s", "-c", file]
+        waiting = Retrying(retry=retry_if_result(bool), stop=stop_after_delay(30), wait=wait_fixed(0.2))
+        waiting(lambda: subprocess.run(asking, env=self.variables).returncode == 0)
         return file
 
     def run(self, program, *arguments):

@@ -65,7 +65,8 @@ class Environment:
         self.job_jars = JobJars(self.own_jars)
         self.folder = EnvironmentFolder(root, name)
         self.own = self.settings.environment(name)
-        choose_java(lambda: Hadoop(root, self.own, self.variables, self.jars).java_needs)
+        hadoop = Hadoop(root, self.own, self.variables, self.jars)
+        choose_java(lambda: hadoop.java_needs if name == LOCAL else hadoop.java_wanted(self.settings.exclude))
         self.tunes = True
         self.shares_store = self.own.state is not None
         self.named_owner = self.settings.name and f"{self.settings.name}/{name}"
@@ -146,6 +147,11 @@ class Environment:
         self.folder.make()
         self.target.start(option_lists, [jar for jar in classpath if jar not in self.own_jars.files])
 
+    def log_in(self) -> None:
+        """To Kerberos. It comes before any change, so that a ticket which has expired stops no job."""
+        if isinstance(self.target, Remote):
+            self.target.hadoop.log_in()
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         with self.folder.locked(), self.store.locked():
@@ -155,6 +161,7 @@ class Environment:
     @contextmanager
     def connected(self, definitions: Definitions) -> Iterator[Connection]:
         self.folder.make()
+        self.log_in()
         with ExitStack() as stack:
             with self.progress.step("Opening the catalogs"):
                 connection = Connection(

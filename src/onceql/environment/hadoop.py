@@ -1,15 +1,19 @@
 """An environment's Hadoop settings and its Kerberos login."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from onceql.flink import hadoop, kerberos
 from onceql.flink.java_choice import JavaNeeds
-from onceql.flink.session import load_connectors
+from onceql.flink.kerberos_faults import lacks_login
 from onceql.jars.cache import JarCache
-from onceql.model.findings import Place, error
+from onceql.model.findings import OnceqlError, Place, error
 from onceql.project.settings import EnvironmentSettings
-from onceql.project.source import SETTINGS_FILE
+from onceql.project.source import SETTINGS_FILE, project_files
 from onceql.project.variables import Variables
+
+_OWN_LOGIN = re.compile(rb"Krb5LoginModule|GSSAPI|sasl\.kerberos\.")
 
 
 class Hadoop:
@@ -25,25 +29,38 @@ class Hadoop:
     def java_needs(self) -> JavaNeeds:
         return JavaNeeds(self._path(self._settings.java_home), kerberos=self._settings.kerberos is not None)
 
+    def java_wanted(self, exclude: Sequence[str]) -> JavaNeeds:
+        """A table may bring a Kerberos login of its own. Its text must tell, since no JVM has read it yet."""
+        if (needs := self.java_needs) != JavaNeeds():
+            return needs
+        files = (self._root / name for name in project_files(self._root, exclude))
+        return JavaNeeds(kerberos=any(file.is_file() and _OWN_LOGIN.search(file.read_bytes()) for file in files))
+
     @property
     def flink_login(self) -> dict[str, str]:
         """The settings by which a cluster that we start logs in as we do."""
         return login.flink_settings() if (login := self._login) else {}
 
     def log_in(self) -> None:
-        """Call it before any client of Hadoop's connects. They then also see the files of `conf_dir`."""
+        """Call it before any client connects. Hadoop's then also see the files of `conf_dir`."""
         if self._logged_in:
             return
-        hadoop.require_java(self.java_needs)
         folder, login = self.conf_dir, self._login
+        hadoop.require_java(self.java_needs)
+        kerberos.explain_refusals()
+        if login:
+            login.require_files()
         if folder and not folder.is_dir():
             message = f"There is no folder {folder}."
             raise error("settings", message, "correct `hadoop_conf_dir`.", Place(SETTINGS_FILE))
         if folder or login:
-            load_connectors(self._jars.classpath(["hadoop"]))
+            hadoop.load_hadoop(self._jars)
+        if folder:
             hadoop.use_site_files(folder)
         if login:
             kerberos.log_in(login)
+        elif folder and hadoop.asks_for_kerberos():
+            raise OnceqlError(lacks_login(str(folder / "core-site.xml")))
         self._logged_in = True
 
     @property

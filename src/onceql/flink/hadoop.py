@@ -3,7 +3,10 @@
 from pathlib import Path
 
 from onceql.flink import java_choice
-from onceql.flink.jvm import java, load_late, running_java
+from onceql.flink.compiler import own_jar
+from onceql.flink.errors import flink_errors
+from onceql.flink.jvm import java, load, load_late, running_java
+from onceql.jars.cache import JarCache
 from onceql.model.findings import error
 
 _site_files: Path | None = None
@@ -13,10 +16,24 @@ def require_java(needs: java_choice.JavaNeeds) -> None:
     java_choice.require_java(needs, running_java())
 
 
-def use_site_files(folder: Path | None) -> None:
+def load_hadoop(jars: JarCache) -> None:
+    """Also for Flink's own file systems, which may have looked for it in vain while the project was checked."""
+    load(jars.classpath(["hadoop"]))
+    files = java("org.apache.flink.core.fs.FileSystem")
+    fallback, factories = (files.class_.getDeclaredField(name) for name in ("FALLBACK_FACTORY", "FS_FACTORIES"))
+    java("java.lang.reflect.AccessibleObject").setAccessible([fallback, factories], True)
+    if "Unsupported" in fallback.get(None).getClass().getName():
+        load([own_jar("hdfs", jars)])  # Flink finds these whenever it is configured anew
+        files.get(java("java.net.URI")("file:///"))  # has it list its own first
+        for factory in (java("onceql.LateHdfs$Hdfs")(), java("onceql.LateHdfs$ViewFs")()):
+            factory.configure(java("org.apache.flink.configuration.Configuration")())
+            factories.get(None).putIfAbsent(factory.getScheme(), factory)
+
+
+def use_site_files(folder: Path) -> None:
     """Put them on the classpath, as Hadoop's own scripts do. Its jars must be loaded."""
     global _site_files
-    if folder is None or folder.resolve() == _site_files:
+    if folder.resolve() == _site_files:
         return
     if _site_files:
         message = f"This process has read Hadoop's settings in {_site_files}, and can't read those in {folder} too."
@@ -25,3 +42,9 @@ def use_site_files(folder: Path | None) -> None:
     configuration = java("org.apache.hadoop.conf.Configuration")
     configuration.addDefaultResource("hdfs-site.xml")
     configuration.reloadExistingConfigurations()
+
+
+def asks_for_kerberos() -> bool:
+    with flink_errors():
+        method = java("org.apache.hadoop.conf.Configuration")().getTrimmed("hadoop.security.authentication", "")
+    return bool(method.lower() == "kerberos")

@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from onceql.flink.distribution import JAVA_HOME as BUNDLED
@@ -14,7 +15,7 @@ from onceql.project.source import SETTINGS_FILE
 _VERSIONS = range(17, 22)  # from 23 on, Hadoop 3.3 can't ask Java who is logged in
 _GSSAPI = "jdk.security.jgss"
 _USUAL_FOLDERS = ("/usr/lib/jvm/*", "/usr/java/*", "/opt/java/*", "/Library/Java/JavaVirtualMachines/*/Contents/Home")
-_HOW_TO_GET_ONE = (
+HOW_TO_GET_ONE = (
     "install one, as with `apt-get install openjdk-17-jre-headless` or `micromamba create --prefix FOLDER "
     "--channel conda-forge openjdk=17`. Name it with JAVA_HOME, or with `java_home` in onceql.toml."
 )
@@ -32,14 +33,14 @@ _needs: Callable[[], JavaNeeds] = JavaNeeds
 def choose_java(needs: Callable[[], JavaNeeds] = JavaNeeds) -> None:
     """They are asked for only when a JVM is wanted."""
     global _needs
-    _needs = needs
+    _needs = cache(needs)
 
 
 def java_to_start() -> Path:
     """Work that is offline needs no other Java, so the lack of one is left for `require_java` to report."""
     try:
         return _java_for(_needs())
-    except OnceqlError:
+    except (OnceqlError, OSError):
         return BUNDLED
 
 
@@ -59,7 +60,7 @@ def java_for_kerberos() -> Path:
         return found
     others = "".join(f" {home} {flaw}." for home, flaw in flaws.items())
     message = f"Kerberos takes a full Java of version 17 to 21, and none was found.{others}"
-    raise error("java", message, _HOW_TO_GET_ONE)
+    raise error("java", message, HOW_TO_GET_ONE)
 
 
 def library_of(home: Path) -> Path | None:

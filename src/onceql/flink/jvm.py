@@ -112,6 +112,7 @@ def _start(classpath: list[Path]) -> None:
             "-Xrs",  # signals stay Python's
             "-Dlog4j2.statusLoggerLevel=OFF",
             "-Dlog4j2.level=" + ("INFO" if os.environ.get("ONCEQL_JAVA_LOG") else "OFF"),
+            *_realm_options(),
             *given_options("ONCEQL_JAVA_OPTIONS"),
             jvmpath=str(library_of(_home)),
             classpath=[str(jar) for jar in classpath],
@@ -122,6 +123,12 @@ def _start(classpath: list[Path]) -> None:
     # Standard output belongs to the command, and some connectors print.
     system = java("java.lang.System")
     system.setOut(system.err)
+
+
+def _realm_options() -> list[str]:
+    """Java doesn't know the variable by which `kinit` finds its realm, and takes only one file."""
+    listed = os.environ.get("KRB5_CONFIG", "").split(os.pathsep)
+    return [f"-Djava.security.krb5.conf={file}" for file in listed if Path(file).is_file()][:1]
 
 
 @contextmanager

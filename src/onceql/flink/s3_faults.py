@@ -18,6 +18,10 @@ def s3_fault_in(messages: str) -> Finding | None:
             "give the endpoint and the keys in its config.yaml, and restart it."
         )
         return Finding("preflight", f"The cluster has no plugin for {found[1]}:// paths.", fix)
+    if re.search("NoSuchBucket|UnknownStoreException", messages):
+        named = re.search(r"\bs3[an]?://([\w.-]+)", messages)
+        message = f"There is no bucket `{named[1]}`." if named else "The bucket doesn't exist."
+        return Finding("preflight", message, "create it, or correct the path or the endpoint.")
     if _OF_HADOOP.search(messages):
         if "MetaException" in messages:
             fix = (

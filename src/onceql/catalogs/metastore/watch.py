@@ -17,6 +17,7 @@ import jpype
 import psutil
 
 from onceql.catalogs.metastore.client import addresses_in
+from onceql.catalogs.metastore.sasl import mismatch_with, require_login
 from onceql.flink.errors import EXPLAINERS, FlinkError
 from onceql.flink.jvm import Java, java
 from onceql.model.findings import Finding
@@ -47,6 +48,7 @@ class MetastoreWatch:
         """Watch the metastores of a HiveConf, and return what the first says that answers. None for an embedded one."""
         if not (uris := addresses_in(settings)):
             return None
+        require_login(settings, uris)
         self._settings = self._settings | dict.fromkeys(uris, settings)
         if self._explain not in EXPLAINERS:
             EXPLAINERS.append(self._explain)
@@ -121,6 +123,9 @@ class MetastoreWatch:
         uris = self._silent or [uri for uri in self._settings if self._ask(uri) == "unreachable"]
         if self._silent:
             return _no_answer(self._silent)
+        said = "\n".join(str(cause.toString()) for cause in causes)
+        if mismatch := next(filter(None, (mismatch_with(uri, self._settings[uri], said) for uri in uris)), None):
+            return mismatch
         what = "can't be reached" if uris else "broke off a call, or took too long over it"
         why = str(causes[-1].getMessage() or "").rpartition("Most recent failure: ")[2].partition("\n")[0]
         message = f"The metastore at {', '.join(uris or self._settings)} {what}{why and f': {why}'}."

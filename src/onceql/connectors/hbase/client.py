@@ -8,6 +8,7 @@ from onceql.flink.jvm import Java, java
 from onceql.model.findings import error
 from onceql.model.objects import Options, Table
 
+_AUTHENTICATION = "hbase.security.authentication"
 _PATIENCE = {
     "hbase.client.retries.number": "2",
     "zookeeper.recovery.retry": "1",
@@ -59,4 +60,10 @@ def _connected(options: Options) -> Iterator[tuple[Java, Java]]:
                 yield connection, name
     except FlinkError as failure:
         message = f"HBase at {given.get('hbase.zookeeper.quorum', 'localhost')} can't be used: {str(failure)[-300:]}"
-        raise error("service", message, "see that it runs, and that this machine may reach it.") from failure
+        fix = failure.finding.fix or "see that it runs, and that this machine may reach it."
+        if "ConnectionClosed" in str(failure) and settings.get(_AUTHENTICATION) != "kerberos":
+            fix = (
+                f"if it asks for Kerberos, give the table 'properties.{_AUTHENTICATION}' = 'kerberos' and the servers' "
+                "principals, and the environment `kerberos`."
+            )
+        raise error("service", message, fix) from failure

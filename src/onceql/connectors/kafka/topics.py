@@ -77,7 +77,7 @@ def _last_records(reader: Java, stretches: dict[Java, range]) -> dict[str, int]:
             raise FlinkError(Finding("service", f"it gave no records in {_SECONDS} s"))
         records = reader.poll(java("java.time.Duration").ofMillis(200))
         for partition in records.partitions():
-            found[str(partition)] = int(records.records(partition).getLast().offset()) + 1
+            found[str(partition)] = int(list(records.records(partition))[-1].offset()) + 1
     return found
 
 
@@ -155,4 +155,5 @@ def _explained(options: Options) -> Iterator[None]:
             yield
     except FlinkError as failure:
         message = f"Kafka at {options.get('properties.bootstrap.servers')} can't be used: {failure}"
-        raise error("service", message, "see that it runs, and that this machine may reach it.") from failure
+        fix = failure.finding.fix or "see that it runs, and that this machine may reach it."
+        raise error("service", message, fix) from failure
