@@ -1,5 +1,6 @@
 """A server that speaks HTTP. Every call has a time-out, and every failure names the address."""
 
+import re
 import ssl
 import time
 from collections import Counter
@@ -20,6 +21,10 @@ FAILOVER_SECONDS = 150  # ZooKeeper alone takes a minute to miss a dead leader
 _PASSING = (httpx.codes.BAD_GATEWAY, httpx.codes.SERVICE_UNAVAILABLE, httpx.codes.GATEWAY_TIMEOUT)
 # How often in a minute the same request with the same answer is logged. Flink's client polls for rows by POST.
 _LOGGED_GETS, _LOGGED_OTHERS = 2, 20
+_TLS_FIXES = {
+    "CERTIFICATE_VERIFY_FAILED": "name its authority's certificate as `ca`.",
+    "ALERT_(HANDSHAKE_FAILURE|(BAD_)?CERTIFICATE|UNKNOWN_CA)": "name a `certificate` that it trusts, and its `key`.",
+}
 
 _log = get_logger(__name__)
 
@@ -125,8 +130,8 @@ class Service:
         except (httpx.LocalProtocolError, UnicodeError):  # these quote the header
             raise error("settings", f"The login for {self.title} holds a character that HTTP can't carry.") from None
         except httpx.HTTPError as fault:
-            untrusted = "CERTIFICATE_VERIFY_FAILED" in str(fault)
-            fix = "name its authority's certificate as `ca`." if untrusted else "see that it runs, and at that address."
+            fixes = (fix for sign, fix in _TLS_FIXES.items() if re.search(sign, str(fault)))
+            fix = next(fixes, "see that it runs, and at that address.")
             message = f"{self.title} doesn't answer at {self.address}: {str(fault) or type(fault).__name__}."
             raise UnreachableError(Finding("service", message, fix)) from fault
         if response.status_code in _PASSING:

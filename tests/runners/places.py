@@ -200,9 +200,14 @@ def on_yarn(home):
 
 def rules_in_the_manual():
     """So that every test proves them to be enough."""
+    return yaml.safe_load(in_the_manual("kind: Role\n"))["rules"]
+
+
+def in_the_manual(text):
+    """Return the block of YAML that has it."""
     blocks = (REPOSITORY / "docs/kubernetes.md").read_text().split("```")
-    [role] = (block.removeprefix("yaml") for block in blocks if "kind: Role\n" in block)
-    return yaml.safe_load(role)["rules"]
+    [found] = (block.removeprefix("yaml") for block in blocks if block.startswith("yaml") and text in block)
+    return found
 
 
 def _is_suspended(resource):

@@ -91,6 +91,9 @@ class Shop(Folder):
             command, stdout=stdout, stderr=subprocess.PIPE, text=True, env=os.environ | self.variables
         )
 
+    def diagnosis(self):
+        return " ".join(finding["message"] for finding in self.json("doctor", exits=None)["findings"])
+
     def reorder_aggregates(self):
         """The same results from accumulators in another order, so the state has to be rewritten."""
         is_in_order = IN_ORDER in (self.root / "totals.sql").read_text()

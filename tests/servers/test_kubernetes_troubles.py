@@ -105,7 +105,7 @@ class TestWithAJob:
         shop.place.patch({"image": "flink:no-such"})
 
         def explains():
-            assert "the image flink:no-such can't be pulled" in str(shop.json("doctor", exits=None)["findings"])
+            assert "the image flink:no-such can't be pulled" in shop.diagnosis()
 
         eventually(explains)
         shop.apply("--allow", "drift")

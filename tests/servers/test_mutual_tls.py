@@ -76,9 +76,9 @@ def test_a_job_is_deployed_and_upgraded_only_with_a_certificate_that_the_cluster
         "counting.sql": COUNTING,
     }
     project = Folder(tmp_path / "project", "--env", "team").write(files | certificate_files(trustme.CA()))
-    assert cluster.url in project.refusal("plan")["message"]
+    assert "`certificate`" in project.refusal("plan")["fix"]
     project.edit("onceql.toml", 'ca = "ca.pem"', 'ca = "ca.pem", certificate = "client.pem", key = "client.key"')
-    assert cluster.url in project.refusal("plan")["message"]
+    assert "`certificate`" in project.refusal("plan")["fix"]
 
     project.write(certificate_files(authority)).apply()
     assert project.rows("SELECT 1") == [(1,)]

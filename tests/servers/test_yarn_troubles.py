@@ -48,6 +48,6 @@ def test_doctor_explains_a_queue_that_is_full(shop):
     shop.killed_on("Job totals waits", "apply", "--yes")
 
     def explains():
-        assert "the queue streaming is full" in str(shop.json("doctor", exits=None)["findings"])
+        assert "the queue streaming is full" in shop.diagnosis()
 
     eventually(explains)

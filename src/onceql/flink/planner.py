@@ -121,7 +121,8 @@ class CompiledJob:
     def stock_graph(self) -> tuple[Json, list[GraphOperator]]:
         """The job's plan and operators as Flink's own client would submit it. Ask before any id is set."""
         self.clear_generated_ids()
-        return self._graph()
+        with self._session.showing_descriptions():
+            return self._graph()
 
     def clear_generated_ids(self) -> None:
         """Make it the job of `stock_graph`."""

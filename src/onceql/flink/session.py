@@ -97,6 +97,15 @@ class Session:
         proxy = proxy_of(self.executor, ["org.apache.flink.table.delegation.Executor"], changed)
         self._fields.executor.set(self.env, proxy)  # through which Flink submits a query
 
+    @contextmanager
+    def showing_descriptions(self) -> Iterator[None]:
+        """For a graph that must read as that of Flink's own client does."""
+        hid, self._hides_descriptions = self._hides_descriptions, False
+        try:
+            yield
+        finally:
+            self._hides_descriptions = hid
+
     def stream_graph(self, sinks: Java, *settings_and_name: Java) -> Java:
         for edit in self.before_submission:
             edit(sinks)

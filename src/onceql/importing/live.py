@@ -62,6 +62,7 @@ def import_live(here: Environment, paths: Sequence[Path], target: Path, encoding
         raise OnceqlError(*errors)
     catalogs = {catalog.name: catalog for catalog in catalogs_in(filled) if catalog.name in as_typed}
     reading.job_jars.load(catalog.options for catalog in catalogs.values())
+    reading.log_in()
     definitions: list[Definition] = list(as_typed.values())
     for catalog in catalogs.values():
         with here.progress.step(f"Reading {catalog.name}"):

@@ -114,7 +114,7 @@ class Launch:
             delivery.edit_for_stock_job(EnvironmentContext(self._environment), self.job)
             for delivery in deliveries_in(self.job)
         ]
-        with self._environment.progress.step(f"Submitting {title}"):
+        with self._environment.progress.step(f"Submitting {title}"), self._session.showing_descriptions():
             self._compiled.clear_generated_ids()
             self._session.configure({**settings, "pipeline.name": title})
             self._send(title, state)

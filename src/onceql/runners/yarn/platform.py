@@ -78,10 +78,10 @@ class Yarn:
 
     def applications(self) -> list[Application]:
         """Of others, those of this login. It could stop no other user's."""
-        user = java("org.apache.hadoop.security.UserGroupInformation").getCurrentUser
         with self._asking() as client:
+            user = java("org.apache.hadoop.security.UserGroupInformation").getCurrentUser().getShortUserName()
             reports = client.getApplications(_set_of("Apache Flink"), _states(*_ALIVE))
-            mine = [report for report in reports if report.getUser() == user().getShortUserName() or _tag(report, NAME)]
+            mine = [report for report in reports if report.getUser() == user or _tag(report, NAME)]
             return list(map(_application, mine))
 
     def find(self, job_id: str) -> Application | None:
