@@ -1,28 +1,85 @@
 """What can go wrong on Kubernetes alone: bad settings, and others who change a job's resource."""
 
+import json
+from base64 import b64decode
+from pathlib import Path
+
 import pytest
+import yaml
 from kubernetes_cluster import kubernetes_cluster
 from runners.places import OnKubernetes, on_kubernetes, rules_in_the_manual
 from runners.shop import Shop, broker
-from support import BLACKHOLE, DATAGEN, eventually, verdicts
+from support import BLACKHOLE, DATAGEN, Folder, eventually, verdicts
 
 OWN = "[env.prod.kubernetes.jobs.totals]"
 
 
-def test_a_missing_crd_and_denied_verbs_each_get_one_message(project, tmp_path, monkeypatch):
-    with kubernetes_cluster(tmp_path / "kubernetes", operator=False) as cluster:
-        place = OnKubernetes(tmp_path, cluster)
-        sql = f"CREATE TABLE a (i INT) {DATAGEN}; CREATE TABLE b (i INT) {BLACKHOLE}; INSERT INTO b TABLE a;"
-        project.write({"copy.sql": sql, "onceql.toml": f'[env.prod]\nsavepoints = "file:/s"\n{place.settings}'})
+@pytest.fixture(scope="module")
+def bare(tmp_path_factory):
+    """An API server with no operator."""
+    home = tmp_path_factory.mktemp("bare")
+    with kubernetes_cluster(home / "kubernetes", operator=False) as cluster:
+        yield OnKubernetes(home, cluster)
 
-        monkeypatch.setenv("KUBECONFIG", str(tmp_path / "absent"))
-        assert "set KUBECONFIG" in project.refusal("--env", "prod", "apply", "--yes")["fix"]
-        monkeypatch.setenv("KUBECONFIG", place.variables["KUBECONFIG"])
-        assert "install the Flink Kubernetes Operator" in project.refusal("--env", "prod", "apply", "--yes")["fix"]
-        monkeypatch.setenv("KUBECONFIG", str(cluster.kubeconfig_for(place.namespace, rules_in_the_manual()[1:])))
-        refusal = project.refusal("--env", "prod", "apply", "--yes")
-        assert "flinkdeployments" in refusal["message"]
-        assert "Role" in refusal["fix"]
+
+@pytest.fixture
+def prod(bare, tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", bare.variables["KUBECONFIG"])
+    sql = f"CREATE TABLE a (i INT) {DATAGEN}; CREATE TABLE b (i INT) {BLACKHOLE}; INSERT INTO b TABLE a;"
+    settings = '[env.prod]\nsavepoints = "file:/s"\nkubernetes.namespace = "streaming"'
+    return Folder(tmp_path / "project", "--env", "prod").write({"copy.sql": sql, "onceql.toml": settings})
+
+
+@pytest.fixture
+def kubeconfig(bare):
+    return yaml.safe_load(Path(bare.variables["KUBECONFIG"]).read_text())
+
+
+def assert_logged_in(prod):
+    """And so it gets as far as to miss the CRD."""
+    assert "install the Flink Kubernetes Operator" in prod.refusal("apply", "--yes")["fix"]
+
+
+def test_a_missing_crd_and_denied_verbs_each_get_one_message(prod, bare, monkeypatch):
+    assert_logged_in(prod)
+    monkeypatch.setenv("KUBECONFIG", str(bare.cluster.kubeconfig_for(bare.namespace, rules_in_the_manual()[1:])))
+    refusal = prod.refusal("apply", "--yes")
+    assert "flinkdeployments" in refusal["message"]
+    assert "Role" in refusal["fix"]
+
+
+def test_a_kubeconfig_is_needed_and_none_of_several_contexts_is_guessed(prod, kubeconfig, tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(file := tmp_path / "kubeconfig"))
+    assert "set KUBECONFIG" in prod.refusal("apply", "--yes")["fix"]
+    kubeconfig["contexts"].append(kubeconfig["contexts"][0] | {"name": "staging"})
+    file.write_text(yaml.safe_dump(kubeconfig))
+    assert prod.refusal("apply", "--yes")["fix"] == "set `context` to one of test, staging."
+    kubeconfig["contexts"].pop()
+    kubeconfig["users"][0]["user"]["token"] = "expired"
+    file.write_text(yaml.safe_dump(kubeconfig))
+    assert "doesn't take the login" in prod.refusal("apply", "--yes")["message"]
+
+
+def test_a_plugin_of_the_kubeconfig_logs_in(prod, kubeconfig, tmp_path, monkeypatch):
+    version, [user] = "client.authentication.k8s.io/v1", kubeconfig["users"]
+    answer = json.dumps({"apiVersion": version, "kind": "ExecCredential", "status": user["user"]})
+    user["user"] = {"exec": {"apiVersion": version, "command": "echo", "args": [answer]}}
+    (file := tmp_path / "kubeconfig").write_text(yaml.safe_dump(kubeconfig))
+    monkeypatch.setenv("KUBECONFIG", str(file))
+    assert_logged_in(prod)
+
+
+def test_a_pod_logs_in_as_its_service_account(prod, kubeconfig, tmp_path, monkeypatch):
+    [cluster], [user] = kubeconfig["clusters"], kubeconfig["users"]
+    (token := tmp_path / "token").write_text(user["user"]["token"])
+    (authority := tmp_path / "ca.crt").write_bytes(b64decode(cluster["cluster"]["certificate-authority-data"]))
+    monkeypatch.setattr("kubernetes.config.incluster_config.SERVICE_TOKEN_FILENAME", str(token))
+    monkeypatch.setattr("kubernetes.config.incluster_config.SERVICE_CERT_FILENAME", str(authority))
+    monkeypatch.setattr("onceql.runners.kubernetes.api._USUAL_FILE", tmp_path / "absent")
+    monkeypatch.delenv("KUBECONFIG")
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", cluster["cluster"]["server"].rpartition(":")[2])
+    assert_logged_in(prod)
 
 
 @pytest.mark.long

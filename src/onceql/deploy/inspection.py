@@ -92,7 +92,8 @@ def status_of(target: Target, variables: Variables, deployment: Deployment) -> J
         last = cluster and cluster.latest_checkpoint(deployment.flink_id)
         if last and not is_checkpoint(last) and last not in deployment.savepoints:
             return replace(status, state="CANCELED")
-    return replace(status, cause=status.cause and starred(variables.secrets.hide(status.cause)))
+    cause = status.obstacle.cause if status.obstacle else status.cause
+    return replace(status, cause=cause and starred(variables.secrets.hide(cause)))
 
 
 def _when_forgotten(deployment: Deployment, cluster: Runner | None) -> str:
