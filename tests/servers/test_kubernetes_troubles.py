@@ -11,6 +11,8 @@ from runners.places import OnKubernetes, on_kubernetes, rules_in_the_manual
 from runners.shop import Shop, broker
 from support import BLACKHOLE, DATAGEN, Folder, eventually, verdicts
 
+from onceql.model.versions import VERSIONS
+
 OWN = "[env.prod.kubernetes.jobs.totals]"
 
 
@@ -180,6 +182,7 @@ class TestWithAJob:
         shop.apply("--allow", "drift")
         shop.assert_exact()
 
+    @pytest.mark.every_flink(but=VERSIONS[1:])  # this operator's autoscaler can't read the REST API of 1.20
     def test_a_parallelism_that_the_autoscaler_chose_is_no_drift(self, shop):
         eager = '"vertex.min-parallelism" = 2, "stabilization.interval" = "5 s", "metrics.window" = "20 s"'
         self.add_settings(

@@ -31,7 +31,7 @@ def test_an_unknown_queue_a_full_one_and_too_much_memory_are_refused_before_the_
     shop.edit("onceql.toml", "streming", "tiny")
     assert "the queue tiny has no room" in shop.refusal("apply", "--yes")["message"]
     shop.edit("onceql.toml", '"1536m"', '"900g"')
-    assert "No node" in shop.refusal("apply", "--yes")["message"]
+    assert "has at most 8192m" in shop.refusal("apply", "--yes")["message"]
     assert (shop.job("totals")["id"], shop.place.running()) == (before, ["totals"])
 
 
@@ -43,8 +43,13 @@ def test_a_ticket_cache_will_do_for_this_machine(shop, tmp_path):
 
 
 def test_doctor_explains_a_queue_that_is_full(shop):
-    """Its TaskManager asks for all the memory of the only node, of which its JobManager has some."""
-    shop.edit("onceql.toml", 'queue = "streaming"', 'queue = "streaming"\njobs.totals.task_manager.memory = "16g"')
+    """Each of its two TaskManagers asks for half of the only node, of which its JobManager has some."""
+    shop.edit(
+        "onceql.toml",
+        'queue = "streaming"',
+        'queue = "streaming"\njobs.totals.task_manager = { memory = "8g", slots = 1 }',
+    )
+    shop.edit("totals.sql", "EXECUTE", "SET 'parallelism.default' = '2'; EXECUTE")
     shop.killed_on("Job totals waits", "apply", "--yes")
 
     def explains():

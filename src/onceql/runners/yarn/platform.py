@@ -23,6 +23,7 @@ from onceql.service import Service, UnreachableError
 
 _ALIVE = ("NEW", "NEW_SAVING", "SUBMITTED", "ACCEPTED", "RUNNING")
 _SECONDS_BETWEEN_LOOKS = 0.5
+_SECONDS_TO_SHUT_DOWN = 5  # after that it mostly waits for someone to fetch the outcome of a checkpoint
 # Hadoop would try for a quarter of an hour.
 _PATIENCE = {
     "yarn.resourcemanager.connect.max-wait.ms": "30000",
@@ -50,15 +51,17 @@ class Yarn:
         profile = order.profile
         with self._asking() as client:
             queues = [str(queue.getQueueName()) for queue in client.getAllQueues()]
-            nodes = [node.getCapability() for node in client.getNodeReports(_record("NodeState").RUNNING)]
+            largest = client.createApplication().getNewApplicationResponse().getMaximumResourceCapability()
         if profile.queue and profile.queue.rpartition(".")[2] not in {name.rpartition(".")[2] for name in queues}:
             fix = did_you_mean(profile.queue, queues) or f"set `queue` to one of {', '.join(queues)}."
             yield Finding("preflight", f"{self.address} has no queue `{profile.queue}`.", fix)
         for key, asked in (("job_manager", profile.job_manager), ("task_manager", profile.task_manager)):
             megabytes = java("org.apache.flink.configuration.MemorySize").parse(asked.memory).getMebiBytes()
-            if not any(node.getMemorySize() >= megabytes and node.getVirtualCores() >= asked.cpu for node in nodes):
-                message = f"No node of {self.address} has the {asked.memory} and the {asked.cpu:g} CPUs of `{key}`."
-                yield Finding("preflight", message, "ask for less, or see that its NodeManagers run.")
+            if megabytes > largest.getMemorySize() or asked.cpu > largest.getVirtualCores():
+                limit = f"{largest.getMemorySize()}m and {largest.getVirtualCores()} CPUs"
+                yield Finding(
+                    "preflight", f"A container on {self.address} has at most {limit}.", f"ask for less in `{key}`."
+                )
 
     def start(self, order: Order) -> None:
         """Flink's client takes the application back if this process ends before it runs, so this waits for that."""
@@ -118,11 +121,11 @@ class Yarn:
         return False
 
     def remove(self, application: Application, waits: bool = True) -> None:
-        """Flink first gets the chance to end its own containers, and to delete its files. That is soon done."""
+        """Flink first gets the chance to end its own containers, and to delete its files."""
         if application.url:
             with suppress(UnreachableError):
                 self.rest_api(application).send("DELETE", "/cluster")
-                deadline = time.monotonic() + 30
+                deadline = time.monotonic() + _SECONDS_TO_SHUT_DOWN
                 while time.monotonic() < deadline and any(it.id == application.id for it in self.applications()):
                     time.sleep(_SECONDS_BETWEEN_LOOKS)
         with self._asking():
