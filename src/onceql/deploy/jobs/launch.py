@@ -167,7 +167,9 @@ class Launch:
             flink=self.job.flink,
             profile=self.cluster.profile,
         )
-        self._clear_the_way()
+        if history := environment.store.history_of(self._title):
+            self._cancel_latecomers(history)
+            self._dismiss_predecessors(history)
         deployment = claimed(environment, deployment, self._carried_holds, is_adopted=FOREIGN in self._handovers)
         self._assign_holds()
         if not state and (earlier := environment.store.deployments().get(self._title)) and earlier.is_unproven:
@@ -344,18 +346,20 @@ class Launch:
                 ):
                     yield table.id, history.keep_latest(self.flink_id[:12])
 
-    def _clear_the_way(self) -> None:
-        """A submission that we gave up for lost may have arrived since, and an ended job's cluster may start anew."""
-        environment = self._environment
-        history = environment.store.history_of(self._title)
+    def _cancel_latecomers(self, history: Sequence[Deployment]) -> None:
+        """A submission that we gave up for lost may have arrived since."""
         for earlier in (deployment for deployment in history if deployment.stage == "abandoned"):
-            cluster = environment.target.cluster_of(earlier)
+            cluster = self._environment.target.cluster_of(earlier)
             if cluster and (status := cluster.job(earlier.flink_id)) and status.active:
                 cluster.cancel(earlier.flink_id)
-        own = {environment.target.cluster_of(earlier) for earlier in history[-1:] if earlier.profile}
-        for cluster in filter(None, own | {self.cluster if self.cluster.profile else None}):
+
+    def _dismiss_predecessors(self, history: Sequence[Deployment]) -> None:
+        """A cluster that an ended job still has to itself could start that job again."""
+        last = history[-1]
+        theirs = self._environment.target.cluster_of(last) if last.profile else None
+        for cluster in {cluster for cluster in (theirs, self.cluster) if cluster and not cluster.standing}:
             cluster.dismiss([earlier.flink_id for earlier in history])
-            if history and (status := cluster.job(history[-1].flink_id)) and status.active:
+            if (status := cluster.job(last.flink_id)) and status.active:
                 raise error("job", f"Someone has started {self._title} again on {cluster.address}.", "apply again.")
 
     def _backend_of(self, job: Job) -> str:

@@ -72,6 +72,10 @@ def private_field(instance: Java, name: str) -> Java:
     return _field(instance.getClass(), name).get(instance)
 
 
+def private_static_field(java_class: Java, name: str) -> Java:
+    return _field(java_class, name).get(None)
+
+
 def set_private_field(instance: Java, name: str, value: object) -> None:
     _field(instance.getClass(), name).set(instance, value)
 

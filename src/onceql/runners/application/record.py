@@ -30,7 +30,7 @@ class Shelf:
         held = self.look(probes()) if self._held is None else self._held
         if lacking := {name: file for name, file in by_name.items() if name not in held}:
             probes().shelve(self.folder, lacking)
-            held |= lacking.keys()
+            held.update(lacking)
         return list(by_name)
 
     def _digest_of(self, file: Path) -> str:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from onceql.model.findings import Finding, OnceqlError
+from onceql.model.findings import Finding, OnceqlError, error
 from onceql.model.jobs import Json
 from onceql.model.profiles import Obstacle
 from onceql.runners.application.platform import LEASE_SECONDS, Application, Order
@@ -18,6 +18,7 @@ from onceql.runners.kubernetes.obstacles import obstacles
 from onceql.service import Service, UnreachableError
 
 _ENDED = ("FINISHED", "FAILED", "CANCELED", "SUSPENDED")
+_KNOWN_VERSIONS = re.compile(r"spec\.flinkVersion: Unsupported value: \S+ supported values: (.*)")
 _SECONDS_BETWEEN_LOOKS = 0.5
 
 
@@ -106,31 +107,20 @@ class Kubernetes:
     def _as_accepted(self, resource: Json) -> Json:
         """Return its spec as the API server would store it.
 
-        An operator that is older than our Flink is told the newest of that major version that it knows.
+        An operator that doesn't know our Flink is told the nearest version that it does.
         """
         try:
             return dict(self._namespace.create_deployment(resource, dry_run=True)["spec"])
         except ApiError as refusal:
-            ours = resource["spec"]["flinkVersion"]
-            if not (
-                found := re.search(r"spec\.flinkVersion: Unsupported value: \S+ supported values: (.*)", refusal.said)
-            ):
+            if not (known := _KNOWN_VERSIONS.search(refusal.said)):
                 raise
-            major = ours.partition("_")[0]
-            if not (minors := [int(minor) for minor in re.findall(rf'"{major}_(\d+)"', found[1])]):
-                message = f"The operator on {self.address} is too old for Flink {ours[1:].replace('_', '.')}."
-                raise ApiError(
-                    Finding("flink-version", message, "upgrade it, and its CRD."), refusal.status, ""
-                ) from None
-            nearest = min(minors, key=lambda minor: abs(minor - int(ours.partition("_")[2])))
-            return self._as_accepted({**resource, "spec": {**resource["spec"], "flinkVersion": f"{major}_{nearest}"}})
+        spec = {**resource["spec"], "flinkVersion": _nearest(resource["spec"]["flinkVersion"], known[1])}
+        return dict(self._namespace.create_deployment({**resource, "spec": spec}, dry_run=True)["spec"])
 
     def _is_there(self, application: Application) -> bool:
-        names = {
-            resource["metadata"]["name"]: resource["metadata"]["uid"] for resource in self._namespace.deployments()
-        }
-        if application.id in names:
-            return bool(names[application.id] == application.uid)
+        for metadata in (resource["metadata"] for resource in self._namespace.deployments()):
+            if metadata["name"] == application.id:
+                return bool(metadata["uid"] == application.uid)  # else the pods are a successor's
         return bool(self._pods_of(application))
 
     def _pods_of(self, application: Application) -> list[Json]:
@@ -158,6 +148,16 @@ class Kubernetes:
             edits=edits,
             url=f"services/{name}-rest:rest/proxy",
         )
+
+
+def _nearest(ours: str, known: str) -> str:
+    """Of the same major version. Each is spelled as v1_20 is."""
+    major, minor = ours.split("_")
+    if not (minors := list(map(int, re.findall(rf'"{major}_(\d+)"', known)))):
+        raise error(
+            "flink-version", f"The operator is too old for Flink {major[1:]}.{minor}.", "upgrade it, and its CRD."
+        )
+    return f"{major}_{min(minors, key=lambda other: abs(other - int(minor)))}"
 
 
 def _has_ended(resource: Json) -> bool:

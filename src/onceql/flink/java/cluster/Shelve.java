@@ -38,9 +38,10 @@ public final class Shelve extends Probe {
             Path partial = new Path(folder, "." + UUID.randomUUID());
             FileInputStream in = new FileInputStream(getRuntimeContext().getDistributedCache().getFile(name));
             IOUtils.copyBytes(in, system.create(partial, FileSystem.WriteMode.NO_OVERWRITE), 1 << 16, true);
-            if (!system.rename(partial, whole)) { // another command may have been quicker
+            if (system.exists(whole)) { // another command was quicker
                 system.delete(partial, false);
-                system.getFileStatus(whole);
+            } else if (!system.rename(partial, whole)) {
+                throw new IOException("Could not rename " + partial + " to " + whole);
             }
         }
         return new ArrayList<>();
