@@ -98,7 +98,12 @@ class OnKubernetes:
             "podTemplate": {"spec": pod},
             "jobManager": {"resource": {"cpu": 0.5, "memory": "1400m"}},
             "taskManager": {"resource": {"cpu": 0.5, "memory": "1536m"}},
-            "job": {"jarURI": f"local:///theirs/{jar.name}", "entryClass": "RunSql", "upgradeMode": "stateless"},
+            "job": {
+                "jarURI": f"local:///theirs/{jar.name}",
+                "entryClass": "RunSql",
+                "parallelism": 1,
+                "upgradeMode": "stateless",
+            },
         }
         resource = {"apiVersion": "flink.apache.org/v1beta1", "kind": "FlinkDeployment", "spec": spec}
         self.resources.create_namespaced_custom_object(*self.kind, resource | {"metadata": {"name": "theirs"}})

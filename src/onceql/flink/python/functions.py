@@ -141,7 +141,7 @@ class SessionFunctions:
 def _answer_for_flink() -> None:
     pyflink = flink_version().python
     jars = JarCache.of_user()
-    mended = jars.folder.with_name("compiled") / "on-loopback" / pyflink.jar().name
+    mended = jars.folder.with_name("compiled") / "mended-beam" / pyflink.jar().name
     if not jars.holds_compiled(mended):
         with replacing(mended) as partial_jar:
             pyflink.write_mended_jar(partial_jar)

@@ -1,5 +1,10 @@
-"""Beam tells a Python worker to call its task on loopback, and then listens on every address of the machine."""
+"""Two faults of Beam, which runs Python functions for Flink.
 
+It tells a worker to call its task on loopback, and then listens on every address of the machine. And it logs the worker's
+environment variables, which are the TaskManager's, and may hold its keys.
+"""
+
+import re
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -7,15 +12,20 @@ from onceql.flink.jvm import java
 from onceql.model.findings import error
 
 _SERVERS = "org/apache/beam/sdk/fn/server/ServerFactory$InetSocketAddressServerFactory.class"
+_WORKERS = "org/apache/beam/runners/fnexecution/control/DefaultJobBundleFactory"
+_ENVIRONMENT_IN_A_MESSAGE = re.compile(rb"((?:Closing|Expiring) environment|cleaning up servers) \{}")
 _ASM = "org.apache.flink.shaded.asm9.org.objectweb.asm"
 
 
-def copy_for_loopback(jar: Path, target: Path) -> None:
+def copy_mended(jar: Path, target: Path) -> None:
     with ZipFile(jar) as stock, ZipFile(target, "w") as copy:
         for entry in stock.infolist():
             content = stock.read(entry)
-            mended = _binding_its_host(content) if entry.filename == _SERVERS else content
-            copy.writestr(entry, mended, ZIP_DEFLATED, compresslevel=1)
+            if entry.filename == _SERVERS:
+                content = _binding_its_host(content)
+            elif entry.filename.startswith(_WORKERS):
+                content = _ENVIRONMENT_IN_A_MESSAGE.sub(rb"\1 ..", content)  # as long as it was
+            copy.writestr(entry, content, ZIP_DEFLATED, compresslevel=1)
 
 
 def _binding_its_host(class_file: bytes) -> bytes:

@@ -8,7 +8,7 @@ import jpype
 
 from onceql.flink.jvm import Java, java
 from onceql.flink.versions.reflection import set_private_static_field
-from onceql.flink.versions.v1_20.beam import copy_for_loopback
+from onceql.flink.versions.v1_20.beam import copy_mended
 from onceql.jars.cache import JarCache
 
 _CLIENT = "org.apache.flink.client.python"
@@ -28,7 +28,7 @@ class PyFlink:
         return _jar()
 
     def write_mended_jar(self, target: Path) -> None:
-        copy_for_loopback(_jar(), target)
+        copy_mended(_jar(), target)
 
     def mend_installed(self, packages: Path) -> None:
         """The script that starts a worker quotes no path, and would write its log to a part of one with a space."""
