@@ -25,7 +25,7 @@ class Echo(Loopback):
 def relayed(service):
     """A client of a relay to the service."""
     with closing(service.client), closing(Relay(service)) as relay:
-        url = "http://{}:{}{}".format(*(relay.settings[f"rest.{key}"] for key in ("address", "port", "path")))
+        url = "http://{}:{}".format(*(relay.settings[f"rest.{key}"] for key in ("address", "port")))
         with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
             yield client
 
@@ -38,10 +38,12 @@ def test_a_request_gains_the_login_and_the_path(method, body):
     assert answer.json() == [method, "/behind/jobs/a%2Fb?mode=x%20y", "Bearer t", "a/b; c=d", body]
 
 
-def test_it_serves_only_its_own_path_on_loopback_and_only_until_it_is_closed():
+def test_it_serves_only_this_process_on_loopback_and_only_until_it_is_closed():
     with Echo() as cluster, relayed(Service("Flink", cluster.url)) as client:
         url = client.base_url.copy_with(path="/jobs")
-        assert (url.host, client.get(url).status_code) == ("127.0.0.1", 404)
+        asking = f"import httpx; print(httpx.get('{url}', trust_env=False).status_code)"
+        assert subprocess.run([sys.executable, "-c", asking], capture_output=True, text=True).stdout == "403\n"
+        assert (url.host, client.get(url).status_code) == ("127.0.0.1", 202)
     with pytest.raises(httpx.ConnectError):
         httpx.get(url, trust_env=False)
 
@@ -103,7 +105,7 @@ def test_its_server_is_imported_only_for_a_relay_and_ends_with_the_process():
         silent = socket.create_server(("127.0.0.1", 0))
         settings = Relay(Service("Flink", f"http://127.0.0.1:{silent.getsockname()[1]}")).settings
         client = socket.create_connection((settings["rest.address"], int(settings["rest.port"])))
-        client.sendall(f"GET {settings['rest.path']}/jobs HTTP/1.1\\r\\nHost: relay\\r\\n\\r\\n".encode())
+        client.sendall(b"GET /jobs HTTP/1.1\\r\\nHost: relay\\r\\n\\r\\n")
         unanswered = silent.accept()
     """
     ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)

@@ -1,6 +1,10 @@
 """What can go wrong on Kubernetes alone: bad settings, and others who change a job's resource."""
 
 import json
+import os
+import signal
+import subprocess
+import sys
 from base64 import b64decode
 from pathlib import Path
 
@@ -14,6 +18,14 @@ from support import BLACKHOLE, DATAGEN, Folder, eventually, verdicts
 from onceql.model.versions import VERSIONS
 
 OWN = "[env.prod.kubernetes.jobs.totals]"
+DYING_AT_THE_SECRET = """
+import os, signal
+from onceql.cli.main import main
+from onceql.runners.kubernetes.api import Namespace
+
+Namespace.create_secret = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+main()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -168,6 +180,14 @@ class TestWithAJob:
 
         eventually(explains)
         shop.apply("--allow", "drift")
+        shop.assert_exact()
+
+    def test_an_apply_that_is_killed_before_the_job_has_its_secret_is_finished_by_the_next(self, shop):
+        shop.reorder_aggregates()
+        command = [sys.executable, "-c", DYING_AT_THE_SECRET, "-C", shop.root, *shop.options, "apply", "--yes"]
+        assert subprocess.run(command, env=os.environ | shop.variables).returncode == -signal.SIGKILL
+        assert shop.job("totals")["state"] == "INTERRUPTED"
+        shop.apply()
         shop.assert_exact()
 
     def test_a_deleted_resource_comes_back_only_with_consent(self, shop):

@@ -6,7 +6,7 @@ from onceql.flink import java_choice
 from onceql.flink.compiler import own_jar
 from onceql.flink.errors import flink_errors
 from onceql.flink.jvm import java, load, load_late, running_java
-from onceql.flink.versions.reflection import private_static_field
+from onceql.flink.versions import flink_version
 from onceql.jars.cache import JarCache
 from onceql.model.findings import error
 
@@ -20,14 +20,11 @@ def require_java(needs: java_choice.JavaNeeds) -> None:
 def load_hadoop(jars: JarCache) -> None:
     """Also for Flink's own file systems, which may have looked for it in vain while the project was checked."""
     load(jars.classpath(["hadoop"]))
-    files = java("org.apache.flink.core.fs.FileSystem")
-    fallback, factories = (private_static_field(files.class_, name) for name in ("FALLBACK_FACTORY", "FS_FACTORIES"))
-    if "Unsupported" in fallback.getClass().getName():
+    api = flink_version().api
+    if api.has_given_up_on_hadoop():
         load([own_jar("hdfs", jars)])  # Flink finds these whenever it is configured anew
-        files.get(java("java.net.URI")("file:///"))  # has it list its own first
         for factory in (java("onceql.LateHdfs$Hdfs")(), java("onceql.LateHdfs$ViewFs")()):
-            factory.configure(java("org.apache.flink.configuration.Configuration")())
-            factories.putIfAbsent(factory.getScheme(), factory)
+            api.add_file_system(factory)
 
 
 def use_site_files(folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""The Kerberos login of this process, which Kafka's clients and all that build on Hadoop then use."""
+"""The Kerberos login of this process, which all clients that build on Hadoop or on JAAS then use."""
 
 import os
 from dataclasses import dataclass
@@ -9,11 +9,10 @@ import jpype
 from onceql.flink.errors import EXPLAINERS
 from onceql.flink.jvm import Java, java
 from onceql.flink.kerberos_faults import KINIT, RULE, refused_login, refused_request
-from onceql.flink.versions.reflection import private_method
 from onceql.model.findings import Finding, OnceqlError, Place, error
+from onceql.model.traits import known_traits
 from onceql.project.source import SETTINGS_FILE
 
-_KAFKA = "KafkaClient"  # the JAAS entry of a client that has no `sasl.jaas.config`
 _CORRECT_IT = "correct `kerberos` in onceql.toml."
 
 
@@ -24,7 +23,7 @@ class Login:
     krb5_conf: Path | None
 
     def flink_settings(self) -> dict[str, str]:
-        settings = {"login.use-ticket-cache": str(not self.keytab).lower(), "login.contexts": _KAFKA}
+        settings = {"login.use-ticket-cache": str(not self.keytab).lower(), "login.contexts": ",".join(_entries())}
         if self.keytab:
             settings |= {"login.keytab": str(self.keytab), "login.principal": self.principal or ""}
         if self.krb5_conf:
@@ -52,7 +51,10 @@ def is_logged_in() -> bool:
 
 
 def has_ticket() -> bool:
-    subject = private_method(user := _users().getLoginUser(), "getSubject").invoke(user)
+    def own_subject() -> Java:
+        return java("javax.security.auth.Subject").getSubject(java("java.security.AccessController").getContext())
+
+    subject = _users().getLoginUser().doAs(jpype.JProxy("java.security.PrivilegedAction", dict={"run": own_subject}))
     tickets = subject.getPrivateCredentials(java("javax.security.auth.kerberos.KerberosTicket").class_)
     return any(ticket.isCurrent() for ticket in tickets)
 
@@ -78,7 +80,8 @@ def log_in(login: Login) -> None:
     if not login.keytab:
         _require_ticket_of(login.principal)
     if not _current:
-        _share_with_kafka(login)
+        for name in _entries():
+            _share_with(name, login)
     _current = login
 
 
@@ -117,14 +120,19 @@ def _ticket_cache() -> Path:
     return Path(rest if kind.upper() == "FILE" else named)
 
 
-def _share_with_kafka(login: Login) -> None:
-    """Unless the user's own JAAS file has an entry for it."""
+def _entries() -> list[str]:
+    """Those of JAAS in which connectors look for a login."""
+    return sorted({traits.jaas_entry for traits in known_traits().values()} - {""})
+
+
+def _share_with(name: str, login: Login) -> None:
+    """Unless the user's own JAAS file has that entry."""
     jaas, security = java("javax.security.auth.login.Configuration"), "org.apache.flink.runtime.security"
-    if jaas.getConfiguration().getAppConfigurationEntry(_KAFKA) is None:
+    if jaas.getConfiguration().getAppConfigurationEntry(name) is None:
         entries = java(f"{security}.KerberosUtils")
         entry = entries.keytabEntry(str(login.keytab), login.principal) if login.keytab else entries.ticketCacheEntry()
         extended = java(f"{security}.DynamicConfiguration")(jaas.getConfiguration())
-        extended.addAppConfigurationEntry(_KAFKA, entry)
+        extended.addAppConfigurationEntry(name, entry)
         jaas.setConfiguration(extended)
 
 

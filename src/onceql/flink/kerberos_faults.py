@@ -14,7 +14,7 @@ _NO_KDC = re.compile(
 )
 _NO_LOGIN = re.compile(
     "SIMPLE authentication is not enabled|Client cannot authenticate via|Authentication is required"
-    "|Failed to find any Kerberos tgt|Ticket expired|Could not find a 'KafkaClient' entry"
+    r"|Failed to find any Kerberos tgt|Ticket expired|Could not find a '\w+' entry"
     "|no valid authentication method"
 )
 _FROM_A_CLUSTER = re.compile("JobExecutionException|RestClientException|SerializedThrowable")

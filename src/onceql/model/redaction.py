@@ -21,7 +21,6 @@ _SECRET_PLACES = (
     re.compile(r"(?i)(\bbearer |\bauthorization\W+basic )[^\s'\"]+"),
     re.compile(r"((?:Table|Catalog) options are:\s*)(?:'.*\n)*'.*"),  # Flink's, with their secrets put in
     re.compile(r"(input_value=).*"),  # pydantic's quotation of a setting that it refused
-    re.compile(r"((?:^|[\s='\"(\[,]|:\d+)/)[0-9a-f]{32}\b"),  # the relay's path; a job's id never starts one
 )
 
 

@@ -43,6 +43,7 @@ class Traits:
     resources: str = ""  # a folder of the package that belongs on the planner's classpath
     artifact: str = ""  # what follows `flink-connector-` in its jar's name
     function_classes: str = ""  # the start of the names of those that wrap its module's functions
+    jaas_entry: str = ""  # the one from which its clients take a Kerberos login
     variables: str = ""  # the start of the names of the environment variables that its classes read
 
     # Options

@@ -1,6 +1,5 @@
 """Lets Flink's own client reach a cluster behind TLS, a login or a path, none of which it can be told of in full."""
 
-import secrets
 import socket
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from threading import Thread
 from typing import IO
 
 import httpx
+import psutil
 from starlette.types import Receive, Scope, Send
 
 from onceql.model.objects import Options
@@ -16,20 +16,27 @@ from onceql.service import Service
 
 _UPLOAD_SECONDS = 600
 _CLOSING_SECONDS = 2
+_MOST_READS = 20  # of the system's table of connections, which may skip a row while it changes
 _CHUNK_BYTES = 2**20  # a larger upload waits on disk
 
 
 class Relay:
-    """A proxy to one cluster. It listens on loopback, and serves only a path that nobody else on the machine knows."""
+    """A proxy to one cluster. It listens on loopback, and serves no other process than this one."""
 
     def __init__(self, service: Service) -> None:
         import uvicorn  # slow to import, and most commands need no relay
 
-        self._service, self._prefix = service, f"/{secrets.token_hex(16)}"
+        self._service = service
         self._listener = socket.create_server(("127.0.0.1", 0))
-        # It leaves the process's logging as it is, and logs no request, since those hold the secret path.
+        # It leaves the process's logging as it is.
         config = uvicorn.Config(
-            self._serve, interface="asgi3", lifespan="off", ws="none", log_config=None, log_level="critical"
+            self._serve,
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            log_config=None,
+            log_level="critical",
         )
         self._server = uvicorn.Server(config)
         self._thread = Thread(target=self._server.run, args=([self._listener],), daemon=True)
@@ -39,7 +46,7 @@ class Relay:
     def settings(self) -> Options:
         """Those that point Flink's client here."""
         host, port = self._listener.getsockname()
-        return {"rest.address": host, "rest.port": str(port), "rest.path": self._prefix}
+        return {"rest.address": host, "rest.port": str(port)}
 
     def close(self) -> None:
         """Stops listening. A request that is under way is left to its thread, which ends with the process."""
@@ -51,10 +58,10 @@ class Relay:
         from starlette.requests import Request
         from starlette.responses import Response
 
-        prefix, path = scope["raw_path"][: len(self._prefix)], scope["raw_path"][len(self._prefix) :]
-        if not secrets.compare_digest(prefix, self._prefix.encode()):
-            await Response(status_code=httpx.codes.NOT_FOUND)(scope, receive, send)
+        if not await run_in_threadpool(_is_ours, tuple(scope["client"]), tuple(scope["server"])):
+            await Response(status_code=httpx.codes.FORBIDDEN)(scope, receive, send)
             return
+        path = scope["raw_path"]
         if scope["query_string"]:
             path += b"?" + scope["query_string"]
         request = Request(scope, receive)
@@ -76,6 +83,16 @@ class Relay:
             )
         except httpx.HTTPError as fault:
             return httpx.Response(httpx.codes.BAD_GATEWAY, json={"errors": [f"{self._service.address}: {fault}"]})
+
+
+def _is_ours(client: tuple[str, int], server: tuple[str, int]) -> bool:
+    """Whether this process has the other end of that connection. Java's sockets spell addresses as IPv6."""
+    for _ in range(_MOST_READS):
+        for connection in psutil.Process().net_connections("tcp"):
+            ends = [(end.ip.removeprefix("::ffff:"), end.port) for end in (connection.laddr, connection.raddr) if end]
+            if ends == [client, server]:
+                return True
+    return False
 
 
 @dataclass(frozen=True)

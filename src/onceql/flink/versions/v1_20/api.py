@@ -9,6 +9,8 @@ from onceql.flink.evaluation import PlannerClasses
 from onceql.flink.jvm import Java, java
 from onceql.model.plan_graph import Json
 
+_FILE_SYSTEM = "org.apache.flink.core.fs.FileSystem"
+
 
 class Api:
     # Catalogs
@@ -57,6 +59,19 @@ class Api:
 
     def write_configuration(self, folder: Path, settings: Mapping[str, object]) -> None:
         write_whole(folder / "config.yaml", json.dumps(settings, indent=2, ensure_ascii=False).encode())
+
+    # File systems
+
+    def has_given_up_on_hadoop(self) -> bool:
+        """It looks for Hadoop's classes only once."""
+        fallback = private_static_field(java(_FILE_SYSTEM).class_, "FALLBACK_FACTORY")
+        return "Unsupported" in fallback.getClass().getName()
+
+    def add_file_system(self, factory: Java) -> None:
+        """Unless it has one for that scheme."""
+        java(_FILE_SYSTEM).get(java("java.net.URI")("file:///"))  # has it list its own first
+        factory.configure(java("org.apache.flink.configuration.Configuration")())
+        private_static_field(java(_FILE_SYSTEM).class_, "FS_FACTORIES").putIfAbsent(factory.getScheme(), factory)
 
     # Jobs
 

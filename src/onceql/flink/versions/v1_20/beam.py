@@ -1,7 +1,7 @@
 """Two faults of Beam, which runs Python functions for Flink.
 
-It tells a worker to call its task on loopback, and then listens on every address of the machine. And it logs the worker's
-environment variables, which are the TaskManager's, and may hold its keys.
+It tells a worker to call its task on loopback, and then listens on every address of the machine. And it logs the
+worker's environment variables, which are the TaskManager's, and may hold its keys.
 """
 
 import re
