@@ -7,6 +7,7 @@ from pathlib import Path
 from onceql.disk import write_whole
 from onceql.flink.evaluation import PlannerClasses
 from onceql.flink.jvm import Java, java
+from onceql.flink.versions.reflection import private_static_field
 from onceql.model.plan_graph import Json
 
 _FILE_SYSTEM = "org.apache.flink.core.fs.FileSystem"
