@@ -21,6 +21,7 @@ from onceql.jars.cache import JarCache
 from onceql.runners.session.cluster import SessionCluster
 
 _SIZES = 'job_manager = { cpu = 0.5, memory = "1g" }\ntask_manager = { cpu = 0.5, memory = "1536m", slots = 2 }'
+_CONNECTORS = ["hadoop", "kafka", "paimon"]
 _THEIR_SETTINGS = "SET 'pipeline.name' = 'theirs';\nSET 'execution.checkpointing.interval' = '3 s';\n"
 
 
@@ -42,7 +43,9 @@ class OnASessionCluster:
         return "".join(file.read_text(errors="replace") for file in self._cluster.folder.glob("*.log"))
 
     def start_theirs(self, definitions, inserts):
-        flinks_own_client(self._cluster.address, self._home, _THEIR_SETTINGS + inserts, definitions)
+        jars = ";".join(jar.as_uri() for jar in JarCache.of_user().classpath(_CONNECTORS))
+        script = f"{_THEIR_SETTINGS}SET 'pipeline.jars' = '{jars}';\n{inserts}"
+        flinks_own_client(self._cluster.address, self._home, script, definitions)
 
 
 class OnKubernetes:
@@ -227,6 +230,6 @@ def _their_jar(home, definitions, inserts):
     with zipfile.ZipFile(jar, "a") as archive:
         archive.writestr("definitions.sql", definitions)
         archive.writestr("inserts.sql", inserts)
-        for connector in jars.classpath(["hadoop", "kafka", "paimon"]):
+        for connector in jars.classpath(_CONNECTORS):
             archive.write(connector, f"lib/{connector.name}")
     return jar

@@ -105,13 +105,13 @@ class Shop(Folder):
         self.sent += count
 
     @contextmanager
-    def ordering(self):
+    def ordering(self, at_a_time=5):
         """Rows arrive for as long as the block lasts."""
         done = Event()
 
         def keep_ordering():
             while not done.wait(2):
-                self.order()
+                self.order(at_a_time)
 
         self.order()
         (thread := Thread(target=keep_ordering)).start()

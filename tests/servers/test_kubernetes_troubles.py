@@ -214,7 +214,7 @@ class TestWithAJob:
         def is_scaled():
             assert "(2/2)" in shop.place.readable()
 
-        with shop.ordering():
+        with shop.ordering(at_a_time=2000):  # it leaves tasks alone that are never busy
             eventually(is_scaled, seconds=300, pause=3)
         shop.assert_exact()
         shop.assert_nothing_to_do()
