@@ -93,6 +93,8 @@ def _yarn(folder, keytab, krb5_conf):
         "yarn.nodemanager.pmem-check-enabled": "false",
         "yarn.nodemanager.vmem-check-enabled": "false",
         "yarn.nodemanager.disk-health-checker.enable": "false",
+        # It checks once all the same, and would not use a disk that is nine tenths full.
+        "yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": 100,
         # In the place of a node's /etc/krb5.conf.
         "yarn.nodemanager.admin-env": f"MALLOC_ARENA_MAX=2,JAVA_TOOL_OPTIONS=-Djava.security.krb5.conf={krb5_conf}",
     }
