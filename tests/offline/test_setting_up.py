@@ -112,7 +112,7 @@ def test_a_folder_whose_name_would_be_code_is_refused(repository):
 
 IN_THE_MANUAL = [
     block
-    for page in ("projects", "production", "checks", "gravitino")
+    for page in ("projects", "production", "checks", "gravitino", "applications", "kubernetes", "yarn", "kerberos")
     for block in re.findall(r"(?ms)^```toml\n(.*?)^```", (REPOSITORY / f"docs/{page}.md").read_text())
 ]
 SETTINGS = [
@@ -121,6 +121,7 @@ SETTINGS = [
     "[policy]\nnames = { table = 'a+' }",
     "[policy]\nnames = { nope = 'a+' }",
     "[set]\na = [1]",
+    "[env.a.clusters.b]\nurl = 'u'\nyarn = {}",
     "[env.a]\nflink = 1",
     "[env.a]\nflink = { user = 'u' }",
     "[rules]\na = 'loud'",

@@ -28,6 +28,7 @@ from onceql.project.source import SETTINGS_FILE, Source, read_source
 
 LOCAL = "local"
 _LOOPBACK = re.compile(r"(127(\.(1?\d?\d|2[0-4]\d|25[0-5])){3}|localhost|\[::1]):(?P<port>\d+)", re.ASCII)
+_KINDS_OF_CLUSTER = ("url", "kubernetes", "yarn")
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -140,6 +141,8 @@ class KubernetesSettings(KubernetesShape):
 class ClusterSettings(ServerSettings):
     """One of `clusters`: a session cluster with its login, or a platform."""
 
+    model_config = ConfigDict(json_schema_extra={"oneOf": [{"required": [kind]} for kind in _KINDS_OF_CLUSTER]})
+
     url: str | None = None
     kubernetes: KubernetesSettings | None = None
     yarn: YarnSettings | None = None
@@ -147,7 +150,7 @@ class ClusterSettings(ServerSettings):
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
-        if len(self.model_fields_set & {"url", "kubernetes", "yarn"}) != 1:
+        if len(self.model_fields_set & {*_KINDS_OF_CLUSTER}) != 1:
             raise ValueError("give it one of `url`, `kubernetes` and `yarn`")
         return self
 
