@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from copy import copy
 from pathlib import Path
 from textwrap import dedent
@@ -310,6 +310,15 @@ def flinks_own_client(address, home, script, init=""):
     options = [*(["-i", "init.sql"] if init else []), "-f", "script.sql", "-hist", "history"]
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     return subprocess.run([*command, *options], cwd=folder, env={"FLINK_CONF_DIR": str(folder)}, **output).stdout
+
+
+@contextmanager
+def running(server):
+    try:
+        server.start()
+        yield server
+    finally:
+        server.stop()
 
 
 def verdicts(outcome):

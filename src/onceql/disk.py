@@ -1,6 +1,7 @@
 """Our files on this machine: whole or absent, private to the user, and named when their disk is full."""
 
 import errno
+import hashlib
 import os
 import shutil
 import stat
@@ -89,3 +90,8 @@ def full_disk_behind(failure: BaseException, folders: Iterable[Path]) -> DiskFul
     if isinstance(failure, OSError) and failure.errno in _NO_ROOM and failure.filename:
         return DiskFullError(Path(failure.filename))
     return next((DiskFullError(folder) for folder in folders if is_full(folder)), None)
+
+
+def sha256_of(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()

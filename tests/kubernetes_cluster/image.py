@@ -13,6 +13,7 @@ from kubernetes_cluster.programs import java
 from onceql.flink.distribution import add_opens, flink_jars
 from onceql.jars.cache import JarCache
 from onceql.jars.choice import chosen_flink
+from onceql.sandbox.servers.flink import HOST_KEYS
 from onceql.sandbox.servers.ports import HOST
 
 _MAINS = {
@@ -20,14 +21,6 @@ _MAINS = {
     "kubernetes-application": "org.apache.flink.kubernetes.entrypoint.KubernetesApplicationClusterEntrypoint",
     "kubernetes-taskmanager.sh": "org.apache.flink.kubernetes.taskmanager.KubernetesTaskExecutorRunner",
 }
-_HOST_KEYS = (
-    "jobmanager.rpc.address",
-    "jobmanager.bind-host",
-    "taskmanager.host",
-    "taskmanager.bind-host",
-    "rest.address",
-    "rest.bind-address",
-)
 _TEMPLATES = "/opt/flink/pod-template"
 _CLASS_ARCHIVE = Path(sys.prefix, "classes.jsa")  # `make` writes it, and Java does without if it is absent or unfit
 _MEGABYTE = 1 << 20
@@ -89,7 +82,7 @@ class FlinkContainer:
 
     def _local_settings(self):
         return {
-            **dict.fromkeys(_HOST_KEYS, HOST),
+            **dict.fromkeys(HOST_KEYS, HOST),
             **dict.fromkeys(("rest.port", "rest.bind-port"), self.ports["rest"]),
             **dict.fromkeys(("jobmanager.rpc.port", "high-availability.jobmanager.port"), self.ports["rpc"]),
             **dict.fromkeys(("blob.server.port", "taskmanager.data.port"), 0),

@@ -12,7 +12,7 @@ from hadoop_cluster import hadoop_cluster, realm
 from kubernetes.client import CoreV1Api, CustomObjectsApi
 from kubernetes_cluster import kubernetes_cluster
 from stock_cluster import StockCluster, ZooKeeper
-from support import REPOSITORY, flinks_own_client
+from support import REPOSITORY, flinks_own_client, running
 
 from onceql.flink.compiler import compile_jar
 from onceql.flink.distribution import add_opens
@@ -183,15 +183,12 @@ class OnYarn:
 
 @contextmanager
 def on_a_session_cluster(home):
-    zookeeper = ZooKeeper(home / "zookeeper", JarCache.of_user())
-    cluster = StockCluster(home / "flink", JarCache.of_user(), zookeeper)
-    try:
-        zookeeper.start()
-        cluster.start()
+    jars = JarCache.of_user()
+    with (
+        running(ZooKeeper(home / "zookeeper", jars)) as zookeeper,
+        running(StockCluster(home / "flink", jars, zookeeper)) as cluster,
+    ):
         yield OnASessionCluster(home, cluster)
-    finally:
-        cluster.stop()
-        zookeeper.stop()
 
 
 @contextmanager

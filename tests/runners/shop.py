@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 from direct import Topic, paimon_table_in, rows_in_paimon
 from stock_broker import PLAIN, StockBroker, login, login_sql, password_of
-from support import Folder, eventually
+from support import Folder, eventually, running
 
 from onceql.jars.cache import JarCache
 
@@ -35,14 +35,8 @@ JOB = f"""
 """
 
 
-@contextmanager
 def broker(folder):
-    server = StockBroker(folder / "kafka", JarCache.of_user())
-    try:
-        server.start()
-        yield server
-    finally:
-        server.stop()
+    return running(StockBroker(folder / "kafka", JarCache.of_user()))
 
 
 class Shop(Folder):

@@ -8,7 +8,7 @@ from itertools import count
 
 import pytest
 from storage import METASTORES, Minio, Valve, run_here
-from support import EVERY_HAZARD, Folder
+from support import EVERY_HAZARD, Folder, running
 
 from onceql.jars.cache import JarCache
 
@@ -42,22 +42,14 @@ class Lake(Folder):
 
 @pytest.fixture(scope="module", params=VERSIONS)
 def metastore(request, tmp_path_factory):
-    server = METASTORES[request.param](tmp_path_factory.mktemp("metastore"), JarCache.of_user())
-    try:
-        server.start()
+    with running(METASTORES[request.param](tmp_path_factory.mktemp("metastore"), JarCache.of_user())) as server:
         yield server
-    finally:
-        server.stop()
 
 
 @pytest.fixture(scope="module")
 def minio(tmp_path_factory):
-    server = Minio(tmp_path_factory.mktemp("minio"), JarCache.of_user())
-    try:
-        server.start()
+    with running(Minio(tmp_path_factory.mktemp("minio"), JarCache.of_user())) as server:
         yield server
-    finally:
-        server.stop()
 
 
 @pytest.fixture

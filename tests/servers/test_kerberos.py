@@ -1,7 +1,6 @@
 """A metastore, HDFS, Kafka and HBase that ask for Kerberos, and a cluster whose savepoints are on that HDFS."""
 
 import shutil
-from contextlib import contextmanager
 from textwrap import dedent
 
 import pytest
@@ -15,21 +14,12 @@ from hadoop_cluster.servers import (
     add_to_site_file,
     keytab_login,
 )
-from support import BLACKHOLE, EVERY_HAZARD, kafka, verdicts
+from support import BLACKHOLE, EVERY_HAZARD, kafka, running, verdicts
 
 from onceql.catalogs.site_files import write_site_file
 
 SASL = "'properties.security.protocol' = 'SASL_PLAINTEXT', 'properties.sasl.kerberos.service.name' = 'kafka'"
 QUICK_CHECKPOINTS = 'set = { "execution.checkpointing.interval" = "2 s" }'
-
-
-@contextmanager
-def running(server):
-    try:
-        server.start()
-        yield server
-    finally:
-        server.stop()
 
 
 @pytest.fixture(scope="module")

@@ -74,7 +74,9 @@ class Environment:
         self.target: Target = (
             Sandbox(root, self.folder.path, self.jars, progress, self.settings.self_contained, own_servers)
             if name == LOCAL
-            else Remote(root, name, self.own, self.variables, self.jars, progress, self.settings.name or "")
+            else Remote(
+                root, name, self.own, self.variables, self.jars, hadoop, progress, self.settings.name or root.name
+            )
         )
         self.placement = TargetPlacement(self.target)
         self.gravitino = GravitinoLink(name, self.own.gravitino, self.variables, self.target, self.job_jars)

@@ -16,7 +16,7 @@ from onceql.flink import settings as flink_settings
 from onceql.flink.probes import Probes
 from onceql.jars.cache import JarCache
 from onceql.model.findings import OnceqlError, Place, error
-from onceql.model.jobs import Deployment, JobStatus, Json
+from onceql.model.jobs import Deployment, JobStatus, Json, checkpoint_folder_in, stop_folder_in
 from onceql.model.objects import Options, Table
 from onceql.model.progress import Progress
 from onceql.project.settings import EnvironmentSettings, ServerSettings
@@ -42,16 +42,17 @@ class Remote:
         settings: EnvironmentSettings,
         variables: Variables,
         jars: JarCache,
+        hadoop: Hadoop,
         progress: Progress,
-        project: str = "",
+        project: str,
     ) -> None:
         self._root, self._name, self._settings, self._variables, self._jars = root, name, settings, variables, jars
-        self.hadoop = Hadoop(root, settings, variables, jars)
+        self.hadoop = hadoop
         self._sites = Sites(
             root,
             variables,
             self.hadoop,
-            lambda: Orders(f"{project or root.name}/{name}", self._savepoints, jars.flink),
+            lambda: Orders(f"{project}/{name}", self._savepoints, jars.flink),
             jars,
             progress,
         )
@@ -112,7 +113,7 @@ class Remote:
         return self.redirect(options)
 
     def job_settings(self, settings: Options) -> Options:
-        folders = {flink_settings.CHECKPOINT_FOLDER: f"{self._savepoints}/checkpoints"}
+        folders = {flink_settings.CHECKPOINT_FOLDER: checkpoint_folder_in(self._savepoints)}
         return {**folders, flink_settings.SAVEPOINT_FOLDER: self._savepoints, **settings}
 
     def s3_settings(self, settings: Options, cluster: Runner | None) -> Options:
@@ -166,7 +167,7 @@ class Remote:
         return None
 
     def savepoint_folder_of(self, job_id: str) -> str:
-        return f"{self._savepoints}/{job_id}"
+        return stop_folder_in(self._savepoints, job_id)
 
     def latest_checkpoint(self, deployment: Deployment) -> str | None:
         job_id, own = deployment.flink_id, self.cluster_of(deployment)
@@ -176,7 +177,7 @@ class Remote:
         looking = own if own and own.version == self._jars.flink else None  # no other can run our classes
         if not (cluster := looking or self.cluster(deployment.job) or self.cluster()):
             raise self.lacks("flink")
-        folder = deployment.checkpoint_folder or f"{self._savepoints}/checkpoints"
+        folder = deployment.checkpoint_folder or checkpoint_folder_in(self._savepoints)
         return Probes(self._jars, cluster).find_checkpoint([f"{folder}/{job_id}", self.savepoint_folder_of(job_id)])
 
     def service(self, title: str, url: str, server: ServerSettings, auth: httpx.Auth | None = None) -> Service:

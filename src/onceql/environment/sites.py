@@ -36,11 +36,15 @@ class Sites:
         self._root, self._variables, self._hadoop = root, variables, hadoop
         self._orders, self._jars, self._progress = orders, jars, progress
         self._sites: dict[str, Site] = {}
+        self._profiles: dict[tuple[Site, str], Profile] = {}  # by job, since each takes a read of its pod template
         self._former: dict[str, Site | OnceqlError] = {}  # by address
 
     def runner(self, settings: PlatformSettings, job: str = "") -> ApplicationRunner:
         """Return the one that a job is assigned to."""
-        return self.site(settings).runner(profile_for(job, settings, self._root, self._variables) if job else None)
+        site = self.site(settings)
+        if job and (site, job) not in self._profiles:
+            self._profiles[site, job] = profile_for(job, settings, self._root, self._variables)
+        return site.runner(self._profiles.get((site, job)))
 
     def site(self, settings: PlatformSettings, profile: Profile | None = None) -> Site:
         if (key := repr(settings)) not in self._sites:

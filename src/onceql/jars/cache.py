@@ -15,7 +15,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
-from onceql.disk import naming_if_full
+from onceql.disk import naming_if_full, sha256_of
 from onceql.jars.bundles import Jar, shipped
 from onceql.jars.choice import chosen_flink
 from onceql.jars.distributions import distribution_of, installed_home
@@ -165,8 +165,7 @@ class JarCache:
 @cache
 def _sha256(path: Path, version: object) -> str:
     """Read once for each `version` of the file."""
-    with path.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
+    return sha256_of(path)
 
 
 def _may_pass(fault: BaseException) -> bool:

@@ -1,6 +1,5 @@
 """From a Maven coordinate to jars. jgo reads the POMs; only `lock` comes here."""
 
-import hashlib
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from typing import Any
 import httpx
 from jgo.maven import MavenContext, Model, PythonResolver
 
-from onceql.disk import naming_if_full
+from onceql.disk import naming_if_full, sha256_of
 from onceql.jars.bundles import Jar
 from onceql.jars.cache import JarCache, why_download_failed
 from onceql.jars.repository import find_repository
@@ -63,9 +62,7 @@ def _closure(coordinate: str, context: Any) -> Iterator[Any]:
 
 def _pinned(artifact: Any, folder: Path) -> Jar:
     file = artifact.resolve()
-    with file.open("rb") as content:
-        digest = hashlib.file_digest(content, "sha256").hexdigest()
-    return Jar(file.relative_to(folder).as_posix(), file.stat().st_size, digest)
+    return Jar(file.relative_to(folder).as_posix(), file.stat().st_size, sha256_of(file))
 
 
 class _Resolver(PythonResolver):  # type: ignore[misc]

@@ -1,12 +1,12 @@
 """The jars that a project brings itself, by path or by Maven coordinate."""
 
-import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from onceql.disk import sha256_of
 from onceql.jars.cache import JarCache
 from onceql.jars.lock import LOCK_FILE, read_lock
 from onceql.model.findings import Finding, OnceqlError, Place, collected, located
@@ -58,6 +58,5 @@ class ProjectJars:
 
     def sha256(self, path: Path) -> str:
         if path not in self._hashes:
-            with path.open("rb") as content:
-                self._hashes[path] = hashlib.file_digest(content, "sha256").hexdigest()
+            self._hashes[path] = sha256_of(path)
         return self._hashes[path]

@@ -24,6 +24,16 @@ Start: TypeAlias = datetime | Literal["earliest"]
 SHADOW = " (rebuilding)"  # after the name of a job, for the one that fills its new tables
 
 
+def checkpoint_folder_in(savepoints: str) -> str:
+    """That of the jobs that name none, under a team's `savepoints`."""
+    return f"{savepoints}/checkpoints"
+
+
+def stop_folder_in(savepoints: str, job_id: str) -> str:
+    """Where a job leaves the savepoint at which it is stopped, and so where its newest state is looked for."""
+    return f"{savepoints}/{job_id}"
+
+
 def is_checkpoint(path: str) -> bool:
     """And no savepoint."""
     return path.rstrip("/").rpartition("/")[2].startswith("chk-")

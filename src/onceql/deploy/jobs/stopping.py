@@ -78,10 +78,9 @@ def note_position(environment: Environment, state: JobState, removed: bool) -> N
 
 def dismiss_ended_jobs(environment: Environment) -> None:
     """Free the clusters of those whose end is on record. It may fail, since the next apply tries again."""
-    ended = {deployment.flink_id for deployment in environment.store.ledger().deployments if deployment.is_over}
     with suppress(OnceqlError):
-        for cluster in environment.target.clusters():
-            cluster.dismiss(ended)
+        for cluster in (cluster for cluster in environment.target.clusters() if not cluster.standing):
+            cluster.dismiss({past.flink_id for past in environment.store.ledger().deployments if past.is_over})
 
 
 def stop_on_purpose(environment: Environment, name: str) -> str | None:

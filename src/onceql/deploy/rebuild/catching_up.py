@@ -57,6 +57,7 @@ class _Replay:
         self._name, self._cluster = shadow.job.removesuffix(SHADOW), environment.placement.cluster_of(shadow)
         self._old = plan.observed.jobs.get(self._name)
         self._sources = as_it_runs(plan.goal.job(self._name), plan.goal.definitions, shadow.as_run)[0].sources
+        self._will_end = all(ends(use.table) for use in self._sources)  # it then takes no savepoint, so we see it out
         timeout = plan.goal.job(self._name).settings.get(_CHECKPOINT_TIMEOUT)
         self._patience = max(_SECONDS_STALLED, seconds(timeout) if timeout else 0)  # progress shows in checkpoints
         self._started = self._moved_at = time.monotonic()
@@ -65,7 +66,6 @@ class _Replay:
     def run_one_round(self) -> bool:
         """Up to what the sources hold now. Returns whether it still runs."""
         goals = {use.node: self._goal_in(use) for use in self._sources}
-        will_end = all(ends(use.table) for use in self._sources)  # it then takes no savepoint, so we see it out
         total = shown = sum(left(_NOTHING_READ) for left in goals.values())
         doing, pause = f"Replaying into the new tables of {self._name}", _FIRST_PAUSE
         with self._environment.progress.step(doing, total, "records") as advance:
@@ -73,7 +73,7 @@ class _Replay:
                 if positions := self._positions(self._shadow):
                     states = {node: positions.of(node, self._shadow.operators) for node in goals}
                     left = {node: goals[node](state) for node, state in states.items() if not state.finished}
-                    if not any(left.values()) and not will_end:
+                    if not any(left.values()) and not self._will_end:
                         return True
                     done = max(shown - sum(left.values()), 0)
                     advance(done)
@@ -90,7 +90,7 @@ class _Replay:
     def _runs(self) -> bool:
         status = self._cluster.job(self._shadow.flink_id)
         if status and status.state == "FINISHED":
-            if not all(ends(use.table) for use in self._sources):  # to Flink, a stop with a savepoint is finishing
+            if not self._will_end:  # to Flink, a stop with a savepoint is finishing
                 raise _failure(f"The rebuild of {self._name} failed: someone else stopped it.")
             return False
         if not status or not status.active or status.restarts > _RESTARTS_ALLOWED:

@@ -6,6 +6,7 @@ import unicodedata
 from dataclasses import dataclass
 
 from onceql.flink.distribution import SAME_EVERYWHERE, add_opens
+from onceql.model.jobs import checkpoint_folder_in, stop_folder_in
 from onceql.model.objects import Options
 from onceql.model.profiles import Profile
 from onceql.runners.application.platform import LEASE_SECONDS, JobOrder, Order
@@ -28,8 +29,8 @@ class Orders:
             **_config_of(profile),
             "$internal.pipeline.job-id": job.id,
             # The operator knows them by these names, and every Flink does.
-            "state.checkpoints.dir": checkpoint_folder or f"{self.savepoints}/checkpoints",
-            "state.savepoints.dir": self.savepoint_folder_of(job.id),
+            "state.checkpoints.dir": checkpoint_folder or checkpoint_folder_in(self.savepoints),
+            "state.savepoints.dir": stop_folder_in(self.savepoints, job.id),
             # So that the JobManager is still there to say how its job ended, or why it never began.
             "execution.shutdown-on-application-finish": "false",
             "execution.submit-failed-job-on-application-error": "true",
@@ -46,9 +47,6 @@ class Orders:
         own = {key: value for key, value in _config_of(profile).items() if not key.startswith("high-availability")}
         config = {"resourcemanager.taskmanager-timeout": f"{LEASE_SECONDS * 1000}", **own}
         return Order(name, "onceql (short jobs)", self.flink, profile, config, holder=holder)
-
-    def savepoint_folder_of(self, job_id: str) -> str:
-        return f"{self.savepoints}/{job_id}"
 
     def name_of(self, title: str) -> str:
         """A DNS label. Its end tells apart titles that read alike there, and those of other environments."""

@@ -1,12 +1,13 @@
 """A job's record: all that `flink/java/cluster/Application.java` needs to run it, but for the files on the shelf."""
 
 import gzip
-import hashlib
 import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from onceql.disk import sha256_of
 from onceql.flink.probes import Probes
+from onceql.model.jobs import stop_folder_in
 from onceql.runners.application.orders import Orders
 from onceql.seams.runner import Submission
 
@@ -35,8 +36,7 @@ class Shelf:
 
     def _digest_of(self, file: Path) -> str:
         if file not in self._digests:
-            with file.open("rb") as content:
-                self._digests[file] = hashlib.file_digest(content, "sha256").hexdigest()
+            self._digests[file] = sha256_of(file)
         return self._digests[file]
 
 
@@ -48,7 +48,7 @@ def record_of(submission: Submission, orders: Orders, shelf: Shelf, probes: Call
         "flink": orders.flink,
         "state": submission.state,
         "checkpoints": f"{submission.checkpoint_folder}/{submission.job_id}",
-        "savepoints": orders.savepoint_folder_of(submission.job_id),
+        "savepoints": stop_folder_in(orders.savepoints, submission.job_id),
         "shelf": shelf.folder,
         "jars": shelf.put(packed.jars, probes),
         "files": {name: shelf.put([file], probes)[0] for name, file in packed.files.items()},

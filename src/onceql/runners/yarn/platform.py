@@ -12,7 +12,7 @@ from threading import Thread
 
 from onceql.flink.errors import FlinkError, flink_errors
 from onceql.flink.jvm import Java, java
-from onceql.flink.session import configuration_of, load_connectors
+from onceql.flink.session import configuration_of
 from onceql.jars.cache import JarCache
 from onceql.model.findings import Finding, OnceqlError, did_you_mean, error
 from onceql.model.objects import Options
@@ -34,7 +34,7 @@ _PATIENCE = {
 
 class Yarn:
     def __init__(self, log_in: Callable[[], Options], jars: JarCache, patience: float) -> None:
-        """`log_in` logs this process in to Hadoop, and returns the Flink settings with which a cluster does so."""
+        """`log_in` loads Hadoop and logs this process in. It returns the Flink settings by which a cluster does so."""
         self._log_in, self._jars, self.patience = log_in, jars, patience
 
     @cached_property
@@ -185,7 +185,6 @@ class Yarn:
 
     @cached_property
     def _login(self) -> Options:
-        load_connectors(self._jars.classpath(["hadoop"]))
         return self._log_in()
 
     @cached_property

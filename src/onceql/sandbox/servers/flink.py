@@ -16,7 +16,7 @@ from onceql.sandbox.servers.ports import HOST
 from onceql.sandbox.servers.process import Process
 from onceql.sandbox.servers.server import Server
 
-_HOST_KEYS = (
+HOST_KEYS = (
     "jobmanager.rpc.address",
     "jobmanager.bind-host",
     "taskmanager.host",
@@ -68,7 +68,7 @@ class Flink(Server):
     def _settings(self) -> dict[str, object]:
         """Bare numbers are milliseconds, where older versions take no unit."""
         return {
-            **dict.fromkeys(_HOST_KEYS, HOST),
+            **dict.fromkeys(HOST_KEYS, HOST),
             **_MEMORY,
             "rest.port": self._ports["client"],
             "jobmanager.rpc.port": self._ports["rpc"],
