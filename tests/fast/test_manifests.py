@@ -48,6 +48,7 @@ ORDERS = Orders("shop/prod", "s3://state/shop", "1.20")
 @pytest.fixture
 def prod(tmp_path, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "absent"))
+    monkeypatch.setenv("DB_PASSWORD", "hunter2")
     files = {
         "onceql.toml": SETTINGS,
         "pod.yaml": POD,
@@ -146,6 +147,12 @@ def test_the_resources_fit_the_operators_crd(prod):
             "[{ name: scratch, emptyDir: {} }]",
             "{ name: scratch }",
             "`spec.volumes`: Input should be a valid list",
+        ),
+        (
+            "onceql.toml",
+            "s3.endpoint =",
+            'env.java.opts.all = "-Dlogin=${DB_PASSWORD}", s3.endpoint =',
+            "holds a secret",
         ),
         ("onceql.toml", "s3.endpoint", "high-availability.type", "use `high_availability`"),
         ("onceql.toml", "s3.endpoint =", "security.ssl.rest.enabled = true, s3.endpoint =", "by TLS"),

@@ -68,8 +68,8 @@ class Variables:
         return self._values.get(name)
 
     def is_secret(self, name: str) -> bool:
-        """Whether it is listed as one, or its value holds one."""
-        return name in self._secret_names or bool(secret_spans("", self._values.get(name, "")))
+        """Whether it is listed as one or named like one, or its value holds one."""
+        return name in self._secret_names or bool(secret_spans(name, self._values.get(name, "")))
 
     def in_setting(self, text: str) -> str:
         """For an address in onceql.toml."""
