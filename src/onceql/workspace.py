@@ -1,6 +1,6 @@
 """Everything that onceql does, as methods. The command line is a thin layer over this."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -83,8 +83,15 @@ _NO_CONSENT, _NO_REQUEST = Consent(), Request()
 class Workspace:
     """A project's folder and one of its environments. Each call reads the files afresh."""
 
-    def __init__(self, folder: Path | str = ".", environment: str = LOCAL, progress: Progress | None = None) -> None:
-        self.root = Path(folder).resolve()
+    def __init__(
+        self,
+        folder: Path | str = ".",
+        environment: str = LOCAL,
+        progress: Progress | None = None,
+        unsaved: Mapping[str, str] | None = None,
+    ) -> None:
+        """`unsaved` has an editor's text of SQL files, by their paths in the project, to be read in their place."""
+        self.root, self._unsaved = Path(folder).resolve(), unsaved or {}
         self._name, self._progress = environment, LoggedProgress(progress or Progress())
         self._secrets = Secrets()
         if not self.root.is_dir():
@@ -405,7 +412,7 @@ class Workspace:
     @contextmanager
     def _environment(self, variables: Options | None = None, flink_version: str | None = None) -> Iterator[Environment]:
         environment = Environment(self.root, self._name, self._progress, variables or {}, flink_version=flink_version)
-        self._secrets = environment.variables.secrets
+        environment.unsaved, self._secrets = self._unsaved, environment.variables.secrets
         with hiding(secrets_for_log(environment, variables or {})), closing(environment):
             try:
                 yield environment

@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -68,6 +68,7 @@ class Environment:
         hadoop = Hadoop(root, self.own, self.variables, self.jars)
         choose_java(lambda: hadoop.java_needs if name == LOCAL else hadoop.java_wanted(self.settings.exclude))
         self.tunes = True
+        self.unsaved: Mapping[str, str] = {}  # an editor's text, by file
         self.shares_store = self.own.state is not None
         self.named_owner = self.settings.name and f"{self.settings.name}/{name}"
         own_servers = OwnServers(self.own.servers, self.variables.value_of)
@@ -127,7 +128,7 @@ class Environment:
         }
 
     def project(self) -> Project:
-        return load(self.root, self.settings, self.name, self.variables)
+        return load(self.root, self.settings, self.name, self.variables, unsaved=self.unsaved)
 
     def start_context(self, definitions: Definitions) -> Context:
         return start_context(self.settings, self.name, self.variables, definitions.catalogs)

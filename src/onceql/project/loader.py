@@ -109,7 +109,12 @@ def start_context(settings: Settings, environment: str, variables: Variables, ca
 
 
 def load(
-    root: Path, settings: Settings, environment: str, variables: Variables, more: Iterable[Source] = ()
+    root: Path,
+    settings: Settings,
+    environment: str,
+    variables: Variables,
+    more: Iterable[Source] = (),
+    unsaved: Mapping[str, str] | None = None,
 ) -> Project:
     """Reads on past errors, and lists them in `findings`."""
     findings: list[Finding] = []
@@ -117,7 +122,10 @@ def load(
     for file in project_files(root, settings.exclude):
         with collected(findings):
             require_portable_name(file)
-            sources.append(read_source(root, file, settings.encoding))
+            is_unsaved = unsaved and file in unsaved
+            sources.append(
+                Source(file, unsaved[file]) if unsaved and is_unsaved else read_source(root, file, settings.encoding)
+            )
     return load_sources(root, settings, environment, variables, sources, findings)
 
 

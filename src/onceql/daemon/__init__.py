@@ -1,0 +1,1 @@
+"""The process that keeps a project and Flink warm from one command to the next."""
