@@ -11,7 +11,7 @@ import psutil
 
 from bench.figures import Run, timed
 from bench.servers import ONCEQL, Servers
-from onceql.cli.resident.client import dismiss
+from onceql.daemon.client import dismiss_all
 
 _TYPES = ("BIGINT", "STRING", "DECIMAL(12, 2)", "INT", "TIMESTAMP(3)")
 
@@ -51,7 +51,7 @@ class Warehouse:
         return run if variables else replace(run, peak_mb=run.peak_mb + _resident_peak_mb())
 
     def cold_check(self) -> Run:
-        dismiss()  # the last warehouse's resident would answer with a warm JVM
+        dismiss_all(self.root)  # the last warehouse's resident would answer with a warm JVM
         return self.check()
 
     def edit_a_job(self) -> None:

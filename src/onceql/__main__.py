@@ -1,3 +1,3 @@
-from onceql.cli.main import main
+from onceql.cli.entry import main
 
 main()

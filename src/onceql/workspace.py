@@ -107,21 +107,21 @@ class Workspace:
         `flink_version` takes the place of the project's own.
         """
         wanted = self._inside(paths)
-        with self._environment(flink_version=flink_version and supported_version(flink_version)) as environment:
+        with self._offline(flink_version=flink_version and supported_version(flink_version)) as environment:
             return check_and_fix(environment, wanted) if fix else report_on(environment, wanted)
 
     def test(self, paths: Collection[Path] = ()) -> list[Outcome]:
         """Run the project's `*.test.toml` files, or those at these paths."""
-        with self._environment() as environment:
+        with self._offline() as environment:
             return list(run_tests(environment, self._inside(paths)))
 
     def test_generated(self, paths: Collection[Path] = (), seed: int = 0, histories: int = HISTORIES) -> list[Outcome]:
         """Compare each streaming job, or those at these paths, with its batch answer on rows that are made up."""
-        with self._environment() as environment:
+        with self._offline() as environment:
             return list(generate_tests(environment, self._inside(paths), seed, histories))
 
     def lineage(self) -> Lineage:
-        with self._environment() as environment:
+        with self._offline() as environment:
             return lineage_of(environment)
 
     def import_scripts(
@@ -159,7 +159,7 @@ class Workspace:
 
     def plan_from(self, revision: str) -> Plan:
         """Offline, against a folder or a Git revision."""
-        with self._environment() as environment, revision_of(self.root, revision) as folder:
+        with self._offline() as environment, revision_of(self.root, revision) as folder:
             old = resolved_revision(environment, folder, revision)
             with checked(environment, locked_project(environment)) as new:
                 new.require_no_errors()
@@ -410,7 +410,16 @@ class Workspace:
                 return plan
 
     @contextmanager
-    def _environment(self, variables: Options | None = None, flink_version: str | None = None) -> Iterator[Environment]:
+    def _environment(self, variables: Options | None = None) -> Iterator[Environment]:
+        """For a call that may connect to the environment's servers."""
+        with self._offline(variables) as environment:
+            try:
+                yield environment
+            finally:
+                environment.note_logins()
+
+    @contextmanager
+    def _offline(self, variables: Options | None = None, flink_version: str | None = None) -> Iterator[Environment]:
         environment = Environment(self.root, self._name, self._progress, variables or {}, flink_version=flink_version)
         environment.unsaved, self._secrets = self._unsaved, environment.variables.secrets
         with hiding(secrets_for_log(environment, variables or {})), closing(environment):

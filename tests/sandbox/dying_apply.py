@@ -5,7 +5,7 @@ import signal
 import sys
 from contextlib import contextmanager
 
-from onceql.cli.main import main
+from onceql.cli.entry import main
 from onceql.store.database import StateDatabase
 
 moments_left = int(sys.argv.pop(1))

@@ -20,7 +20,7 @@ from onceql.model.versions import VERSIONS
 OWN = "[env.prod.kubernetes.jobs.totals]"
 DYING_AT_THE_SECRET = """
 import os, signal
-from onceql.cli.main import main
+from onceql.cli.entry import main
 from onceql.runners.kubernetes.api import Namespace
 
 Namespace.create_secret = lambda *_: os.kill(os.getpid(), signal.SIGKILL)

@@ -20,6 +20,7 @@ from onceql.flink.errors import FlinkError, flink_errors
 from onceql.flink.jvm import Java
 from onceql.flink.python.functions import PythonLibrary
 from onceql.flink.session import Session
+from onceql.flink.views import ResolvedViews
 from onceql.jars.cache import JarCache
 from onceql.model.endpoints import Redirect, endpoints
 from onceql.model.findings import OnceqlError, did_you_mean, error
@@ -74,7 +75,11 @@ class Connection:
         self._store_secrets, self._jars, self._watch = store_secrets, jars or JarCache.of_user(), MetastoreWatch()
         self.halfway: Move | None = None  # it reads as finished, and the table's files are refused
         self._open: dict[str, OpenCatalog] = {DEFAULT_CATALOG.name.catalog: MemoryCatalog(DEFAULT_CATALOG)}
-        self.ddl_session = self.session()
+        self._start_ddl_session()
+
+    def _start_ddl_session(self) -> None:
+        self.ddl_session = self._new_session()
+        self._views = ResolvedViews(self.ddl_session, only_declares=True)
 
     def __getitem__(self, name: Name) -> OpenCatalog:
         self._require_whole(name)
@@ -115,7 +120,7 @@ class Connection:
             if kind and (connector := store.connector_to(name)) is not None:
                 catalog.close()
                 self._open[name] = kind(catalog.definition, connector)
-        self.ddl_session = self.session()
+        self._start_ddl_session()
 
     def _opened(self, catalog: Catalog) -> OpenCatalog:
         try:
@@ -159,7 +164,17 @@ class Connection:
                 catalog.read_ahead(())
 
     def create(self, definition: Definition, owner: str | None = None) -> None:
-        self[definition.name].create(self.ddl_session, self.stored_form(definition), owner)
+        with self._changing(definition):
+            self[definition.name].create(self.ddl_session, self.stored_form(definition), owner)
+
+    @contextmanager
+    def _changing(self, definition: Definition) -> Iterator[None]:
+        for catalog in self._open if isinstance(definition, View) else ():
+            self._views.cover(catalog)
+        try:
+            yield
+        finally:
+            self._views.forget(definition.name)
 
     def load(self, function: Function) -> None:
         """For the tables and views that call it. The catalog may name its jar by the path of another checkout."""
@@ -178,12 +193,9 @@ class Connection:
 
     def alter(self, old: Definition, new: Definition, owner: str | None = None) -> None:
         generic = isinstance(old, Table) and old.generic  # then it is overwritten, and its old servers need not start
-        self[new.name].alter(
-            self.ddl_session,
-            old if generic or isinstance(old, View) else self.stored_form(old),
-            self.stored_form(new),
-            owner,
-        )
+        before = old if generic or isinstance(old, View) else self.stored_form(old)
+        with self._changing(new):
+            self[new.name].alter(self.ddl_session, before, self.stored_form(new), owner)
 
     def mark(self, relation: Table | View, owner: str) -> None:
         self[relation.name].mark(self.ddl_session, relation, owner)
@@ -200,6 +212,9 @@ class Connection:
         return self._revealed(actual) if self._store_secrets or self[definition.name].definition.in_memory else actual
 
     def session(self, settings: Options | None = None) -> Session:
+        return self._new_session(settings)
+
+    def _new_session(self, settings: Options | None = None) -> Session:
         session = Session({name: catalog.for_sessions for name, catalog in self._open.items()}, settings)
         session.python.library = self._python
         return session

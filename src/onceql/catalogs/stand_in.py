@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import fields, is_dataclass, replace
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -23,6 +22,7 @@ from onceql.flink.jvm import java
 from onceql.flink.offline import taken_offline
 from onceql.flink.python.functions import PythonLibrary
 from onceql.flink.session import Session
+from onceql.flink.views import ResolvedViews
 from onceql.model.endpoints import (
     METASTORE,
     OWN_SERVER,
@@ -33,7 +33,7 @@ from onceql.model.endpoints import (
     metastore_of,
 )
 from onceql.model.formats import format_entered_by
-from onceql.model.objects import Catalog, Database, Definition, Key, Options, Table, View, key_for
+from onceql.model.objects import Catalog, Database, Definition, Definitions, Key, Options, Table, View, key_for
 from onceql.model.plan import LiveObject
 from onceql.model.secrets import Secrets
 from onceql.seams.registry import connector_named
@@ -52,34 +52,51 @@ class StandIn(Connection):
         self._overridden: dict[str, Mapping[str, str | None]] = {}  # a table's declared options, by the mark on it
         self._declared_keys: dict[str, str] = {}  # by those that stand in their place
         self._metastores: dict[str, Options] = {}
-        self._promised: dict[Key, tuple[int, Table | View]] = {}
-        self._foundations, self._order = deque[Definition](), count()
+        self._promised: dict[Key, Table | View] = {}
+        self._foundations = deque[Definition]()
+        self._catalogs_with_views: set[str] = set()
         super().__init__(root, self._offline, Secrets(), python=python)
 
     def promise(self, definition: Definition) -> None:
         """One that is known to be sound is created only when something needs it."""
         if isinstance(definition, Table | View):
-            self._promised[key_for(definition)] = next(self._order), definition
+            self._promised[key_for(definition)] = definition
         else:
             self._foundations.append(definition)
 
+    def promise_all(self, definitions: Definitions) -> None:
+        self._foundations += (*definitions.catalogs, *definitions.databases, *definitions.functions)
+        self._promised |= definitions.relations_by_key
+
     def fulfil(self, relations: Iterable[Key] = ()) -> None:
-        """These tables and views, and all else that was promised."""
+        """These tables and views, which must each come after those that it needs, and all else that was promised."""
         while self._foundations:
             definition = self._foundations.popleft()
             if isinstance(definition, Catalog):
                 self.open(definition)
             elif not (isinstance(definition, Database) and self.read(definition)):
                 self.create(definition)
-        promised = (relation for relation in relations if relation in self._promised)
-        for key in sorted(promised, key=self._promised.__getitem__):
-            self.create(self._promised.pop(key)[1])
+        for key in relations:
+            if promised := self._promised.pop(key, None):
+                self.create(promised)
 
     def foreseen(self, table: Table) -> LiveObject | None:
         return self.as_declared(self[table.name].foreseen(self.ddl_session, self.stored_form(table)))
 
+    def create(self, definition: Definition, owner: str | None = None) -> None:
+        super().create(definition, owner)
+        if isinstance(definition, View) and not self[definition.name].definition.in_memory:  # that keeps it resolved
+            self._catalogs_with_views.add(definition.name.catalog)
+
     def session(self, settings: Options | None = None) -> Session:
         session = super().session(settings)
+        views = ResolvedViews(session)
+        for catalog in self._catalogs_with_views:
+            views.cover(catalog)
+        return session
+
+    def _new_session(self, settings: Options | None = None) -> Session:
+        session = super()._new_session(settings)
         session.promised = self._promised.keys()
         return session
 

@@ -1,18 +1,20 @@
 """All that can be known offline: about the project's files, or about a goal from the past."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
+from onceql.cache_folder import cache_folder
 from onceql.catalogs.stand_in import StandIn, stand_in
 from onceql.check import rules
 from onceql.check.discovery import DISCOVERED, as_not_yet_locked, live_project, locked_project
 from onceql.check.missing_jars import each_jar_once
-from onceql.check.needs import generic_tables_of, statements_in_use
-from onceql.check.resolve.fingerprints import digest, this_installation
+from onceql.check.needs import generic_tables_of, kinds_of_options, statements_in_use
+from onceql.check.resolve.fingerprints import this_installation
 from onceql.check.resolve.memory import Memory
-from onceql.check.resolve.resolution import resolve, surroundings_of
+from onceql.check.resolve.resolution import Latest, resolve, surroundings_of
 from onceql.check.rules.subject import Subject
 from onceql.environment.environment import Environment
 from onceql.environment.target import Target
@@ -21,6 +23,7 @@ from onceql.flink.scripts import declarations_sql, job_sql
 from onceql.flink.session import has_stale_jars
 from onceql.flink.settings import with_current_keys
 from onceql.jars.project_jars import ProjectJars
+from onceql.model.digests import digest
 from onceql.model.findings import Finding, OnceqlError, collected, errors_in, located
 from onceql.model.names import Name
 from onceql.model.objects import Key
@@ -33,6 +36,7 @@ from onceql.plan.variants import preferring
 from onceql.project.loader import Project, load_as_is
 from onceql.project.options import as_dict, option_lists
 from onceql.project.script import Script
+from onceql.project.time_zone import machine_zone
 
 
 @dataclass(frozen=True)
@@ -88,25 +92,31 @@ def checked(
     jars = environment.own_jars
     if project.root != environment.root:  # another revision
         jars = ProjectJars(project.root, project.settings.jars_in(environment.name), environment.jars)
+    remembering = remembering and not has_stale_jars(environment.root, environment.own_jars.files)
+    file = _memory_file(environment, "plans") if remembering else None
+    latest = _latest_for(file) if file else Latest()
     with ExitStack() as stack:
-        with environment.progress.step("Checking with Flink's planner"):
-            classpath = environment.job_jars.load(project.option_lists, stand_in=True)
+        with environment.progress.step("Checking with Flink's planner"), closing(Memory(file)) as memory:
+            classpath = environment.job_jars.load(kinds_of_options(project), stand_in=True)
             python = PythonLibrary(project.python_modules, environment.jars, project.python)
             catalogs = stack.enter_context(stand_in(project.root, python))
-            memory = _memory(environment, "plans") if remembering else Memory()
-            resolution = resolve(project, catalogs, environment.job_defaults(jars.lock), jars, memory)
-            memory.save()
+            resolution = resolve(project, catalogs, environment.job_defaults(jars.lock), jars, memory, latest)
             if not remembering:
                 catalogs.fulfil(resolution.definitions.by_key)
-            found = set(rules.findings_in(Subject(project, resolution, jars), advice))
-        findings = sorted(found, key=lambda finding: (finding.place is not None, finding.place or 0, finding.message))
+            found = set(rules.findings_in(Subject(project, resolution, jars, latest.files), advice))
+        findings = sorted(found, key=_file_order)
         yield Checked(project, resolution, findings, catalogs, classpath)
+
+
+def _file_order(finding: Finding) -> tuple[object, ...]:
+    place = finding.place
+    return (place.file, place.line, place.column) if place else (), finding.message, finding.rule, finding.fix or ""
 
 
 @contextmanager
 def declared(environment: Environment, project: Project, jobs: Sequence[Script] = ()) -> Iterator[Checked]:
     """Its declarations and these of its jobs, for a command that has no need to plan the rest."""
-    environment.job_jars.load(project.option_lists, stand_in=True)
+    environment.job_jars.load(kinds_of_options(project), stand_in=True)
     with checked(environment, replace(project, scripts=list(jobs)), advice=False) as check:
         yield replace(check, project=project)
 
@@ -134,38 +144,42 @@ def checked_goal(environment: Environment, goal: Goal) -> Iterator[Checked]:
 
 def report_on(environment: Environment, paths: Sequence[Path]) -> CheckReport:
     """It starts no JVM if nothing has changed since a check with no error."""
-    project, memory = locked_project(environment), _memory(environment, "report")
+    project = locked_project(environment)
     fingerprint = digest(
         this_installation(),
         surroundings_of(project, environment.job_defaults(), environment.own_jars),
-        [(file, source.text) for file, source in project.sources.items()],
-        [statement.sql for statement in project.statements],  # with their variables filled in
-        [(key, setting.value) for script in project.scripts for key, setting in script.settings],
-        (project.settings, project.start.options, project.findings, paths),
+        "".join([source.digest for source in project.sources.values()] + [script.digest for script in project.scripts]),
+        (project.settings, project.start.options, project.findings, paths, sorted(project.secrets), machine_zone()),
     )
-    if not (report := memory.recall(fingerprint, CheckReport)):
-        report = _report(environment, project, paths)
-        if not errors_in(report.findings):  # one may pass, or show a secret
-            memory.remember(fingerprint, report)
-            memory.save()
+    is_stale = has_stale_jars(environment.root, environment.own_jars.files)
+    with closing(Memory(None if is_stale else _memory_file(environment, "report"))) as memory:
+        if not (report := memory.recall(fingerprint, CheckReport)):
+            report = _report(environment, project, paths)
+            if not errors_in(report.findings):  # one may pass, or show a secret
+                memory.remember(fingerprint, report)
+                memory.save(forget_the_rest=True)
     return report
 
 
-def _memory(environment: Environment, kind: str) -> Memory:
+def _memory_file(environment: Environment, kind: str) -> Path:
     """In the user's cache: `check` writes nothing to a project."""
-    jars = environment.jars
-    file = jars.folder.with_name("checks") / digest(environment.root, environment.name, jars.flink, kind)
-    return Memory(None if has_stale_jars(environment.root, environment.own_jars.files) else file)
+    return cache_folder() / "checks" / f"{digest(environment.root, environment.name, environment.jars.flink, kind)}.db"
+
+
+@lru_cache(maxsize=2)
+def _latest_for(_memory_file: Path) -> Latest:
+    return Latest()
 
 
 def _report(environment: Environment, project: Project, paths: Sequence[Path]) -> CheckReport:
     with checked(environment, project, remembering=True) as check:
-        kinds = [declaration.kind for declaration in check.project.declarations]
         findings = check.findings_about(paths) if paths else check.findings
-        findings = each_jar_once(findings, project.settings.jars)
-        if DISCOVERED not in check.project.sources:
-            findings = [as_not_yet_locked(finding, check.project) for finding in findings]
-        return CheckReport(tuple(findings), kinds.count("table"), kinds.count("view"), len(check.project.jobs))
+    findings = each_jar_once(findings, project.settings.jars)
+    if DISCOVERED not in project.sources:
+        findings = [as_not_yet_locked(finding, project) for finding in findings]
+    declarations = project.declarations
+    tables = len(declarations) - len(declarations.foundations) - len(declarations.views)
+    return CheckReport(tuple(findings), tables, len(declarations.views), len(project.jobs))
 
 
 def require_deployable(target: Target, check: Checked, jobs: Collection[str] | None = None) -> None:

@@ -1,7 +1,9 @@
-"""What must have its servers. A generic table that no job uses is a mere description, and needs none."""
+"""What must have its jars and its servers. A generic table that no job uses needs no server."""
 
 from collections.abc import Iterator, Sequence
+from weakref import WeakKeyDictionary
 
+from onceql.jars.bundles import jars_needed_by
 from onceql.model.jobs import Job
 from onceql.model.objects import Definitions, Options, Table
 from onceql.model.resolution import Resolution
@@ -9,6 +11,18 @@ from onceql.project.loader import Project
 from onceql.project.script import Script
 from onceql.project.statement import Statement
 from onceql.project.usage import used_by
+
+_kinds: WeakKeyDictionary[Script, dict[object, Options]] = WeakKeyDictionary()
+
+
+def kinds_of_options(project: Project) -> list[Options]:
+    """A few of the project's lists of options, which need the same jars as all of them do."""
+    found: dict[object, Options] = {}
+    for script in project.scripts:
+        if (own := _kinds.get(script)) is None:
+            own = _kinds[script] = {jars_needed_by(options): options for options in script.option_lists}
+        found |= own
+    return list(found.values())
 
 
 def options_in_use(definitions: Definitions, jobs: Sequence[Job]) -> list[Options]:

@@ -5,6 +5,7 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import asdict
+from functools import cache
 from importlib.metadata import version
 from io import TextIOWrapper
 from pathlib import Path
@@ -19,7 +20,7 @@ from typer.core import TyperGroup
 from onceql.cli.commands import changing, history, jobs, offline, setting_up, ui
 from onceql.cli.invocation import Debug, Invocation, Json, invoked
 from onceql.cli.output import audits, documents, render
-from onceql.cli.output.terminal import out, text
+from onceql.cli.output.terminal import look_at_streams, out, text
 from onceql.model.findings import OnceqlError, errors_in
 
 _SECONDS_BETWEEN_LOOKS = 2
@@ -172,10 +173,10 @@ def down(
     debug: Debug = False,
 ) -> None:
     """Stop the sandbox's servers."""
-    from onceql.cli.resident.client import dismiss
+    from onceql.daemon.client import dismiss_all
 
     with invoked(context, json, debug) as invocation:
-        dismiss()
+        dismiss_all(invocation.folder.resolve())
         invocation.workspace().down(wipe)
         then = "Its data is deleted." if wipe else "The next apply resumes its jobs."
         invocation.show({"wiped": wipe}, [text(f"The sandbox is down. {then}")])
@@ -199,11 +200,23 @@ def _watch_status(invocation: Invocation) -> None:
             time.sleep(_SECONDS_BETWEEN_LOOKS)
 
 
-def main() -> None:
+def run_command(arguments: list[str]) -> int:
+    """Returns its exit code."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
     if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # else it runs under nohup
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(errors="replace")  # a GBK or Latin-1 terminal has no ✓
-    app(prog_name="onceql")
+    look_at_streams()
+    try:
+        _commands()(arguments, prog_name="onceql")
+    except SystemExit as ending:
+        return int(ending.code or 0)
+    return 0
+
+
+@cache
+def _commands() -> Any:
+    """Reading all their signatures takes a tenth of a warm check."""
+    return typer.main.get_command(app)

@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from onceql.catalogs.connection import Connection
@@ -35,10 +35,17 @@ from onceql.project.loader import Project, load, start_context, variables_of
 from onceql.project.python_modules import PythonModules
 from onceql.project.script import Context
 from onceql.project.settings import LOCAL, Settings, read_settings
+from onceql.project.shelf import Shelf
+from onceql.project.source import Source
 from onceql.sandbox.own_servers import OwnServers
 from onceql.sandbox.sandbox import Sandbox
 from onceql.store.database import database_at, private_database
 from onceql.store.store import Store
+
+
+@lru_cache(maxsize=4)
+def _shelf_for(_root: Path, _environment: str, _has_more: bool) -> Shelf:
+    return Shelf()
 
 
 class Environment:
@@ -66,9 +73,10 @@ class Environment:
         self.folder = EnvironmentFolder(root, name)
         self.own = self.settings.environment(name)
         hadoop = Hadoop(root, self.own, self.variables, self.jars)
-        choose_java(lambda: hadoop.java_needs if name == LOCAL else hadoop.java_wanted(self.settings.exclude))
+        choose_java(lambda: hadoop.java_needs if name == LOCAL else hadoop.java_wanted(self._sql_texts))
         self.tunes = True
         self.unsaved: Mapping[str, str] = {}  # an editor's text, by file
+        self._sources: Mapping[str, Source] | None = None
         self.shares_store = self.own.state is not None
         self.named_owner = self.settings.name and f"{self.settings.name}/{name}"
         own_servers = OwnServers(self.own.servers, self.variables.value_of)
@@ -127,8 +135,19 @@ class Environment:
             name: hashlib.scrypt(value.encode(), salt=key, n=2**14, r=8, p=1).hex()[:32] for name, value in used.items()
         }
 
-    def project(self) -> Project:
-        return load(self.root, self.settings, self.name, self.variables, unsaved=self.unsaved)
+    def project(self, more: Sequence[Source] = ()) -> Project:
+        """Read its files afresh, with `more` ahead of them."""
+        shelf = _shelf_for(self.root, self.name, bool(more))
+        project = load(self.root, self.settings, self.name, self.variables, more, self.unsaved, shelf)
+        self._sources = project.sources
+        return project
+
+    def _sql_texts(self) -> Iterator[str]:
+        """As they were last read, if they were."""
+        sources = (
+            Shelf().sources(self.root, self.settings, (), {}, []) if self._sources is None else self._sources.values()
+        )
+        return (source.text for source in sources)
 
     def start_context(self, definitions: Definitions) -> Context:
         return start_context(self.settings, self.name, self.variables, definitions.catalogs)
@@ -154,6 +173,10 @@ class Environment:
         """To Kerberos. It comes before any change, so that a ticket which has expired stops no job."""
         if isinstance(self.target, Remote):
             self.target.hadoop.log_in()
+
+    def note_logins(self) -> None:
+        if isinstance(self.target, Remote):
+            self.target.logins.note(self.variables.has_given_a_secret)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -1,7 +1,6 @@
 """An environment's Hadoop settings and its Kerberos login."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from onceql.flink import hadoop, kerberos
@@ -10,10 +9,10 @@ from onceql.flink.kerberos_faults import lacks_login
 from onceql.jars.cache import JarCache
 from onceql.model.findings import OnceqlError, Place, error
 from onceql.project.settings import EnvironmentSettings
-from onceql.project.source import SETTINGS_FILE, project_files
+from onceql.project.source import SETTINGS_FILE
 from onceql.project.variables import Variables
 
-_OWN_LOGIN = re.compile(rb"Krb5LoginModule|GSSAPI|sasl\.kerberos\.")
+_OWN_LOGIN = ("Krb5LoginModule", "GSSAPI", "sasl.kerberos.")
 
 
 class Hadoop:
@@ -29,12 +28,12 @@ class Hadoop:
     def java_needs(self) -> JavaNeeds:
         return JavaNeeds(self._path(self._settings.java_home), kerberos=self._settings.kerberos is not None)
 
-    def java_wanted(self, exclude: Sequence[str]) -> JavaNeeds:
+    def java_wanted(self, texts: Callable[[], Iterable[str]]) -> JavaNeeds:
         """A table may bring a Kerberos login of its own. Its text must tell, since no JVM has read it yet."""
         if (needs := self.java_needs) != JavaNeeds():
             return needs
-        files = (self._root / name for name in project_files(self._root, exclude))
-        return JavaNeeds(kerberos=any(file.is_file() and _OWN_LOGIN.search(file.read_bytes()) for file in files))
+        everything = "\n".join(texts())
+        return JavaNeeds(kerberos=any(word in everything for word in _OWN_LOGIN))
 
     @property
     def flink_login(self) -> dict[str, str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from onceql.flink.compiler import folders_for, own_jar, sources_for
-from onceql.flink.session import load_connectors
+from onceql.flink.session import load_project_jars
 from onceql.jars.bundles import bundles_for, connectors_needed, lacking_for
 from onceql.jars.project_jars import ProjectJars
 from onceql.model.jobs import Job
@@ -25,10 +25,11 @@ class JobJars:
         needed = [traits for options in option_lists for traits in connectors_needed(options)]
         embedded = {bundle for traits in needed for bundle in traits.stand_in_jars if stand_in}
         folders = {connector_folders()[traits.package] / traits.resources for traits in needed if traits.resources}
-        resources = [part for folder in folders for part in folders_for(self._cache.flink, folder)]
+        resources = [part for folder in sorted(folders) for part in folders_for(self._cache.flink, folder)]
         offline = [own_jar("offline", self._cache)] if stand_in and any(t.connects_to_plan for t in needed) else []
         compiled = self._compiled(option_lists)
-        load_connectors([*self._cache.classpath(bundles | embedded), *compiled, *offline, *own, *resources])
+        jars = [*self._cache.classpath(bundles | embedded), *compiled, *offline, *own, *resources]
+        load_project_jars(jars, own, are_all=stand_in)
         for name in {traits.name for traits in needed}:
             connector_named(name).set_defaults()
         return [*self.connectors_for(option_lists), *own]

@@ -10,6 +10,7 @@ import httpx
 
 from onceql.catalogs.kinds import kind_of
 from onceql.environment.hadoop import Hadoop
+from onceql.environment.logins import Logins
 from onceql.environment.sites import Sites
 from onceql.flink import s3
 from onceql.flink import settings as flink_settings
@@ -47,7 +48,7 @@ class Remote:
         project: str,
     ) -> None:
         self._root, self._name, self._settings, self._variables, self._jars = root, name, settings, variables, jars
-        self.hadoop = hadoop
+        self.hadoop, self.logins = hadoop, Logins(root, settings)
         self._sites = Sites(
             root,
             variables,
@@ -103,6 +104,7 @@ class Remote:
 
     def redirect(self, options: Options) -> dict[str, str]:
         """A catalog also gets the environment's Hadoop settings and Kerberos login."""
+        self.logins.see(options)
         if not kind_of(options.get("type")).uses_hadoop:
             return dict(options)
         self.hadoop.log_in()

@@ -4,17 +4,16 @@ Flink's own reducer does the same, but gives back literals, and so passes over a
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import jpype
 
 from onceql.flink.jvm import Java, java
-from onceql.flink.session import Session
+from onceql.flink.session import SPLIT_LATE, Session
 from onceql.flink.versions import flink_version
 
-# Splitting long code takes Flink far longer than compiling it, so a class gets few expressions and is split late.
-_AT_ONCE = 40
-_SPLIT_LATE = {"table.generated-code.max-length": "64000"}
+_AT_ONCE = 40  # so that a class seldom needs splitting
 
 
 class PlannerClasses:
@@ -24,7 +23,7 @@ class PlannerClasses:
         self._loader = planners_object.getClass().getClassLoader()
 
     def __call__(self, name: str) -> Java:
-        return jpype.JClass(name, loader=self._loader)
+        return _class_in(self._loader, name)
 
     def calcite(self, name: str) -> Java:
         return self(f"org.apache.calcite.{name}")
@@ -34,6 +33,11 @@ class PlannerClasses:
 
     def logical_type(self, calcites: Java) -> Java:
         return self.flink("calcite.FlinkTypeFactory").toLogicalType(calcites)
+
+
+@cache
+def _class_in(loader: Java, name: str) -> Java:
+    return jpype.JClass(name, loader=loader)
 
 
 def is_constant(expression: Java) -> bool:
@@ -52,7 +56,7 @@ def is_constant(expression: Java) -> bool:
 def evaluate(session: Session, planner: PlannerClasses, expressions: Sequence[Java]) -> list[Any]:
     """In Flink's internal form. One that fails raises Flink's error."""
     settings = java("org.apache.flink.configuration.Configuration").fromMap(
-        {**session.env.getConfig().getConfiguration().toMap(), **_SPLIT_LATE}
+        {**session.env.getConfig().getConfiguration().toMap(), **SPLIT_LATE}
     )
     values: list[Any] = []
     for start in range(0, len(expressions), _AT_ONCE):

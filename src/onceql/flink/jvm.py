@@ -3,9 +3,10 @@
 import atexit
 import gc
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -15,7 +16,7 @@ import jpype
 
 from onceql.flink.distribution import SAME_EVERYWHERE, add_opens, flink_jars, given_options
 from onceql.flink.java_choice import java_to_start, library_of
-from onceql.flink.versions.reflection import private_method
+from onceql.flink.versions.reflection import private_field, private_method
 from onceql.jars.choice import chosen_flink
 from onceql.model.findings import error
 
@@ -24,13 +25,15 @@ Java: TypeAlias = Any  # an object or a class of the JVM
 _LAST_OPTIONS = "_JAVA_OPTIONS"
 
 _classpath: dict[Path, int | None] = {}  # with the time at which each was written
-_frozen = False
+_for_projects: list[Path] = []  # those of them that bring connectors and users' code
+_listed: Sequence[Path] = ()  # and of these, the ones that the project lists
+_untried: set[str] = set()  # the ways in which it has yet to be compared with a new JVM
 _flink: str | None = None  # the version that it was started with
 _home: Path | None = None  # and the Java
 
 
-class OtherJarsError(Exception):
-    """A frozen JVM was asked for other jars than it has, for one that has been rewritten, or for another Java."""
+class OtherJvmNeeded(BaseException):
+    """One that is reused would not answer as a new one does. It is no `Exception`, since no command is to catch it."""
 
 
 def load(jars: Iterable[Path] = ()) -> None:
@@ -39,9 +42,9 @@ def load(jars: Iterable[Path] = ()) -> None:
     They join the system class loader, as in Flink's `lib/`, even when a second project or a statement in the shell
     asks for them later: Flink looks for Hadoop nowhere else.
     """
+    if _is_first("any") and _is_outdated():
+        raise OtherJvmNeeded
     asked = {jar: _written_at(jar) for jar in (*flink_jars(), *jars)}
-    if _frozen and (list(asked.items()) != list(_classpath.items()) or java_to_start() != _home):
-        raise OtherJarsError
     _keep_to(chosen_flink())
     wanted = [jar for jar in asked if jar not in _classpath]
     if not jpype.isJVMStarted():
@@ -50,6 +53,44 @@ def load(jars: Iterable[Path] = ()) -> None:
         for jar in wanted:
             _append(jar)
     _classpath.update({jar: asked[jar] for jar in wanted})
+
+
+def load_for_project(jars: Sequence[Path], listed: Sequence[Path], are_all: bool) -> None:
+    """Load connectors, and the jars that the project lists. With `are_all`, no other connector may be in reach."""
+    global _listed
+    if (_is_first("listed") and listed != _listed) or (are_all and _is_first("all") and jars != _for_projects):
+        raise OtherJvmNeeded
+    load(jars)
+    _for_projects.extend(jar for jar in jars if jar not in _for_projects)
+    _listed = listed
+
+
+def reuse() -> None:
+    """For another command. Its first loads, which come before it changes anything, raise if the JVM is unfit for it."""
+    _untried.update(("any", "listed", "all") if jpype.isJVMStarted() else ())
+
+
+def set_variables(variables: Mapping[str, str]) -> None:
+    """Java reads those of the process only once."""
+    if jpype.isJVMStarted():
+        held = private_field(jpype.JObject(java("java.lang.System").getenv(), java("java.lang.Object")), "m")
+        held.clear()
+        held.putAll({name: value for name, value in variables.items() if _is_text(name + value)})
+
+
+def _is_text(variable: str) -> bool:
+    return not re.search("[\ud800-\udfff]", variable)
+
+
+def _is_first(way: str) -> bool:
+    is_untried = way in _untried
+    _untried.discard(way)
+    return is_untried
+
+
+def _is_outdated() -> bool:
+    is_rewritten = any(_written_at(jar) != written for jar, written in _classpath.items())
+    return is_rewritten or chosen_flink() != _flink or java_to_start() != _home
 
 
 def running_java() -> Path | None:
@@ -65,7 +106,7 @@ def _keep_to(version: str) -> None:
 
 
 def load_late(jar: Path) -> None:
-    """For a jar of Flink's own that bears only on those who ask for it, so that even a frozen JVM may take it."""
+    """For a jar of Flink's own that bears only on those who ask for it, so that it counts for no project."""
     java("java.lang.Object")  # starts the JVM
     _append(jar)
 
@@ -74,12 +115,6 @@ def holds_stale_jars(folder: Path, listed: Collection[Path]) -> bool:
     """It keeps the classes that it first loaded, even of a jar in `folder` that has changed or is no longer listed."""
     own = (jar for jar in _classpath if jar in listed or jar.is_relative_to(folder))
     return any(jar not in listed or _written_at(jar) != _classpath[jar] for jar in set(own) - set(flink_jars()))
-
-
-def freeze() -> bool:
-    """From now on it answers as a new JVM would, or `load` raises. Returns whether there is one."""
-    global _frozen
-    return (_frozen := bool(_classpath))
 
 
 def _written_at(jar: Path) -> int | None:

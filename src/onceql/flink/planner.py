@@ -10,7 +10,7 @@ from functools import cached_property
 from onceql.flink.definitions import sink_of, table_in_context
 from onceql.flink.job_graphs import GraphOperator, operators_in
 from onceql.flink.jvm import Java, java
-from onceql.flink.session import Session
+from onceql.flink.session import SPLIT_LATE, Session
 from onceql.flink.versions import flink_version
 from onceql.model.findings import error
 from onceql.model.jobs import Json, Operator, TableUse
@@ -117,6 +117,17 @@ class CompiledJob:
             Operator(step.node, step.role, f"{id_prefix}/{step.node}/{step.role}", state_layout(step.flink))
             for step in self._transformations
         )
+
+    def try_out(self) -> None:
+        """For a job that isn't run. Connectors and code generation find some faults only when operators are made."""
+        settings = self._session.env.getConfig().getConfiguration()
+        added = {key: value for key, value in SPLIT_LATE.items() if not settings.containsKey(key)}
+        self._session.configure(added)
+        try:
+            self._sinks  # noqa: B018
+        finally:
+            for key in added:
+                settings.removeKey(key)
 
     def stock_graph(self) -> tuple[Json, list[GraphOperator]]:
         """The job's plan and operators as Flink's own client would submit it. Ask before any id is set."""

@@ -9,7 +9,7 @@ import jpype
 
 from onceql.flink.cluster_zone import jvm_in, zone_of_cluster
 from onceql.flink.errors import flink_errors
-from onceql.flink.jvm import Java, holds_stale_jars, java, load
+from onceql.flink.jvm import Java, holds_stale_jars, java, load, load_for_project
 from onceql.flink.python.functions import SessionFunctions
 from onceql.flink.versions import flink_version
 from onceql.model.jobs import Json
@@ -20,11 +20,17 @@ from onceql.model.zones import UNSET, ZONE
 _CATALOG = "org.apache.flink.table.catalog.Catalog"
 # Left alone, a session outside Flink's own client takes this machine's number of cores.
 _DEFAULTS = {"parallelism.default": "1"}
+# Splitting generated code into short methods takes Flink longer than all else that it does with it.
+SPLIT_LATE = {"table.generated-code.max-length": "64000"}
 
 
 def load_connectors(jars: Iterable[Path]) -> None:
     """Needed once before any session, if only with no jars."""
     load(jars)
+
+
+def load_project_jars(jars: Sequence[Path], listed: Sequence[Path], are_all: bool) -> None:
+    load_for_project(list(dict.fromkeys(jars)), listed, are_all)
 
 
 def has_stale_jars(root: Path, listed: Collection[Path]) -> bool:

@@ -26,7 +26,7 @@ from onceql.model.plan import Request, as_text
 from onceql.model.reports import ImportReport
 from onceql.model.traits import titles_of
 from onceql.project.lexer import split
-from onceql.project.loader import catalogs_in, prepared
+from onceql.project.preparing import catalogs_in, prepared
 from onceql.project.settings import LOCAL
 from onceql.project.source import SETTINGS_FILE, Source, patch_file, read_source
 from onceql.project.syntax import creates_catalog

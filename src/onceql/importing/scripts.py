@@ -28,7 +28,8 @@ from onceql.model.progress import Progress
 from onceql.model.reports import ImportReport
 from onceql.project.jar_paths import jars_in
 from onceql.project.lexer import split
-from onceql.project.loader import catalogs_in, load_sources
+from onceql.project.loader import load_sources
+from onceql.project.preparing import catalogs_in
 from onceql.project.script import Context
 from onceql.project.settings import LOCAL, Settings
 from onceql.project.source import SETTINGS_FILE, Source

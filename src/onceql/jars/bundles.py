@@ -48,6 +48,11 @@ def bundles_for(option_lists: Iterable[Mapping[str, str]]) -> set[str]:
     return bundles
 
 
+def jars_needed_by(options: Mapping[str, str]) -> frozenset[str]:
+    """Return a value that is equal for any two lists of options which need the same jars."""
+    return frozenset(bundles_for([options]) | {f"{traits.name} connector" for traits in connectors_needed(options)})
+
+
 def lacking_for(options: Mapping[str, str]) -> list[str]:
     """Name the bundles that these options need, and that the chosen version of Flink doesn't have."""
     return sorted(bundle for bundle in bundles_for([options]) if shipped().get(bundle) == [])

@@ -12,9 +12,9 @@ from threading import Event
 
 import httpx
 from filelock import FileLock
-from platformdirs import user_cache_path
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
+from onceql.cache_folder import cache_folder
 from onceql.disk import naming_if_full, sha256_of
 from onceql.jars.bundles import Jar, shipped
 from onceql.jars.choice import chosen_flink
@@ -43,7 +43,7 @@ class JarCache:
     @classmethod
     def of_user(cls, mirror: str | None = None, progress: Progress | None = None) -> "JarCache":
         return cls(
-            folder=Path(os.environ.get("ONCEQL_CACHE") or user_cache_path("onceql")).absolute() / "jars",
+            folder=cache_folder() / "jars",
             mirror=os.environ.get("ONCEQL_MAVEN_MIRROR") or mirror,
             offline=os.environ.get("ONCEQL_OFFLINE", "").lower() not in ("", "0", "false"),
             progress=progress or Progress(),

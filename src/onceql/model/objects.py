@@ -203,7 +203,12 @@ class Definitions:
 
     @cached_property
     def by_key(self) -> dict[Key, Definition]:
-        return {key_for(definition): definition for definition in self}
+        foundations: tuple[Definition, ...] = (*self.catalogs, *self.databases, *self.functions)
+        return {**{key_for(definition): definition for definition in foundations}, **self.relations_by_key}
+
+    @cached_property
+    def relations_by_key(self) -> dict[Key, Table | View]:
+        return {("table", relation.name): relation for relation in self.relations}
 
     def is_stored(self, definition: Definition) -> bool:
         """Whether anything but a snapshot holds it."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from onceql.model.secrets import PLACEHOLDER, is_secret_key, secret_spans, starred
 
@@ -72,6 +72,13 @@ def _parts_of(secret: str) -> Iterator[str]:
     if secret.strip():
         yield secret.strip()
     yield from (line.strip() for line in secret.splitlines() if len(line.strip()) >= _SHORTEST_GUESS)
+
+
+def forget_secrets() -> None:
+    """Empty the caches that may hold one."""
+    _pattern_for.cache_clear()
+    re.purge()
+    urlsplit.cache_clear()  # type: ignore[attr-defined]
 
 
 @lru_cache(maxsize=4)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 _INTEGER_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INT": 10, "BIGINT": 19}
 _UNBOUNDED = 2**31
@@ -18,6 +19,7 @@ class SqlType:
     nullable: bool
 
 
+@lru_cache(maxsize=1024)
 def parse_type(text: str) -> SqlType:
     nullable = not text.endswith(" NOT NULL")
     text = text.removesuffix(" NOT NULL")

@@ -1,16 +1,18 @@
 """From every file's CREATE, ALTER and DROP to one declaration an object, in dependency order."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from itertools import islice
+from itertools import islice, takewhile
 from typing import get_args
 
 from onceql.model.findings import Finding, OnceqlError, collected, error
 from onceql.model.names import Name
 from onceql.model.objects import Key, Kind, Rename, key_of
-from onceql.project.script import ObjectStatement, ScriptStep
+from onceql.project.script import ObjectStatement, Scoped, ScriptStep
 
 _MOST_SUGGESTED_FROM = 200  # or a thousand slips would each be compared with a thousand names
 
@@ -31,9 +33,60 @@ class Declaration:
         return self.first.ddl.kind
 
     @property
+    def key(self) -> Key:
+        return key_of(self.kind, self.name) if self.renames else self.creates[0].key
+
+    @property
+    def last_names(self) -> set[str]:
+        """The words by which a statement may mention it."""
+        return {name.lower() for name in (self.name.parts[-1], self.first.name.parts[-1])}
+
+    @cached_property
+    def statements(self) -> list[Scoped]:
+        """All that it is made from."""
+        borrowed = (step for create in self.creates if temporaries_for(create) for step in create.earlier_steps)
+        return [*self.creates, *self.alters, *borrowed]
+
+    @property
     def needs(self) -> set[Name]:
         """The tables and views that it names, directly or through temporary ones."""
         return {name for create in self.creates for name in _needs(create)[0]}
+
+
+class Declarations(tuple[Declaration, ...]):
+    """Each comes after those that it needs."""
+
+    @cached_property
+    def by_key(self) -> dict[Key, Declaration]:
+        return {declaration.key: declaration for declaration in self}
+
+    @cached_property
+    def by_file(self) -> Mapping[str, list[Declaration]]:
+        """Each is under the file of its first CREATE."""
+        found = defaultdict(list)
+        for declaration in self:
+            found[declaration.creates[0].statement.source.file].append(declaration)
+        return dict(found)
+
+    @cached_property
+    def foundations(self) -> list[Declaration]:
+        """The catalogs, databases and functions."""
+        return list(takewhile(lambda declaration: declaration.kind not in ("table", "view"), self))
+
+    @cached_property
+    def views(self) -> list[Declaration]:
+        return [declaration for declaration in self if declaration.kind == "view"]
+
+    @cached_property
+    def positions_by_last_name(self) -> Mapping[str, list[int]]:
+        """Those of the tables and views."""
+        found = defaultdict(list)
+        for position in range(len(self.foundations), len(self)):
+            found[self[position].name.object.lower()].append(position)
+        return dict(found)
+
+    def without(self, names: Collection[Name]) -> "Declarations":
+        return Declarations(kept for kept in self if kept.name not in names) if names else self
 
 
 def temporaries_for(create: ObjectStatement) -> list[ScriptStep]:
@@ -50,17 +103,16 @@ def _needs(create: ObjectStatement) -> tuple[set[Name], list[ScriptStep]]:
     return names, temporaries[::-1]
 
 
-def gather(statements: Sequence[ObjectStatement], findings: list[Finding]) -> tuple[list[Declaration], set[Name]]:
+def gather(statements: Sequence[ObjectStatement], findings: list[Finding]) -> tuple[Declarations, set[Name]]:
     """`statements` are in path order. Also returns the names that were left out for being in a cycle."""
     declarations: dict[Key, Declaration] = {}
     early: list[ObjectStatement] = []  # ALTERs whose table a later file declares
     for statement in statements:
         if statement.ddl.verb == "CREATE":
-            key = key_of(statement.ddl.kind, statement.name)
-            declarations.setdefault(key, Declaration(statement.name, [])).creates.append(statement)
+            declarations.setdefault(statement.key, Declaration(statement.name, [])).creates.append(statement)
         elif statement.ddl.verb == "ALTER":
             early.append(statement)
-        while alter := next((scoped for scoped in early if key_of(scoped.ddl.kind, scoped.name) in declarations), None):
+        while early and (alter := next((scoped for scoped in early if scoped.key in declarations), None)):
             early.remove(alter)
             with collected(findings):
                 _fold(alter, declarations)
@@ -68,9 +120,7 @@ def gather(statements: Sequence[ObjectStatement], findings: list[Finding]) -> tu
         with collected(findings):
             _fold(alter, declarations)
     findings.extend(_stray_drops(statements))
-    ordered = _in_dependency_order(declarations, findings)
-    declared_names = {declaration.name for declaration in declarations.values()}
-    return ordered, declared_names - {declaration.name for declaration in ordered}
+    return _in_dependency_order(declarations, findings)
 
 
 def _fold(alter: ObjectStatement, declarations: dict[Key, Declaration]) -> None:
@@ -107,31 +157,38 @@ def _fold(alter: ObjectStatement, declarations: dict[Key, Declaration]) -> None:
 
 def _stray_drops(statements: Sequence[ObjectStatement]) -> Iterator[Finding]:
     """A script may clear the way for its CREATE. No other DROP has a meaning here."""
-    last_create = {key_of(s.ddl.kind, s.name): i for i, s in enumerate(statements) if s.ddl.verb == "CREATE"}
-    for index, drop in enumerate(statements):
-        if drop.ddl.verb == "DROP" and not (
-            drop.ddl.conditional and last_create.get(key_of(drop.ddl.kind, drop.name), len(statements)) > index
-        ):
+    drops = [(index, statement) for index, statement in enumerate(statements) if statement.ddl.verb == "DROP"]
+    last_create = {s.key: i for i, s in enumerate(statements if drops else ()) if s.ddl.verb == "CREATE"}
+    for index, drop in drops:
+        if not (drop.ddl.conditional and last_create.get(drop.key, len(statements)) > index):
             message = f"A project says what exists, so it can't also drop {drop.name}."
             fix = "remove this statement. To be rid of the object, remove its CREATE too."
             yield Finding("statement", message, fix, drop.statement.place(0, drop.ddl.name_end))
 
 
-def _in_dependency_order(declarations: Mapping[Key, Declaration], findings: list[Finding]) -> list[Declaration]:
-    relations = {name: declaration for (namespace, name), declaration in declarations.items() if namespace == "table"}
-    graph = {name: sorted(declaration.needs & relations.keys()) for name, declaration in relations.items()}
+def _in_dependency_order(
+    declarations: Mapping[Key, Declaration], findings: list[Finding]
+) -> tuple[Declarations, set[Name]]:
+    """The graph is of positions, which are quicker to hash than names."""
+    relations = [declaration for (namespace, _), declaration in declarations.items() if namespace == "table"]
+    derived = (pair for pair in enumerate(relations) if any(create.references for create in pair[1].creates))
+    positions = {declaration.name: position for position, declaration in enumerate(relations)}
+    graph: dict[int, Sequence[int]] = dict.fromkeys(range(len(relations)), ())
+    graph |= {at: [positions[name] for name in sorted(own.needs) if name in positions] for at, own in derived}
+    in_cycles: set[Name] = set()
     while True:
         try:
-            ordered = [relations[name] for name in TopologicalSorter(graph).static_order() if name in graph]
+            ordered = [relations[at] for at in TopologicalSorter(graph).static_order() if at in graph]
             break
         except CycleError as fault:
-            cycle: list[Name] = fault.args[1][::-1]
-            message = "These are each made from the next: " + " -> ".join(map(str, cycle)) + "."
+            cycle = [relations[at] for at in reversed(fault.args[1])]
+            message = "These are each made from the next: " + " -> ".join(str(link.name) for link in cycle) + "."
             fix = "let one of them read from something else."
-            findings.append(Finding("cycle", message, fix, relations[cycle[0]].first.place))
-            graph = {name: needs for name, needs in graph.items() if name not in cycle}
-    others = (declaration for declaration in declarations.values() if declaration.kind not in ("table", "view"))
-    return [*sorted(others, key=lambda declaration: get_args(Kind).index(declaration.kind)), *ordered]
+            findings.append(Finding("cycle", message, fix, cycle[0].first.place))
+            in_cycles |= {link.name for link in cycle}
+            graph = {at: needs for at, needs in graph.items() if at not in fault.args[1]}
+    others = (declaration for (namespace, _), declaration in declarations.items() if namespace != "table")
+    return Declarations((*sorted(others, key=lambda other: get_args(Kind).index(other.kind)), *ordered)), in_cycles
 
 
 def suggest(missing: Name, known: Sequence[Name]) -> str:

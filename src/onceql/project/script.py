@@ -1,23 +1,27 @@
 """One file, read from top to bottom as Flink's SQL client would."""
 
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from onceql.model.digests import digest
 from onceql.model.findings import Place, error
 from onceql.model.jobs import WRITING, Step, StepKind
 from onceql.model.names import DEFAULT_DATABASE, Name
-from onceql.model.objects import DEFAULT_CATALOG, Catalog, Options
+from onceql.model.objects import DEFAULT_CATALOG, Catalog, Key, Options, key_of
 from onceql.model.python_code import CodeByModule
 from onceql.model.traits import traits_in_catalog, traits_of
 from onceql.project.filling import insert_for
+from onceql.project.jar_paths import jars_in
 from onceql.project.lexer import lex_one
 from onceql.project.materialized import Refresh
 from onceql.project.options import as_dict, option_lists
+from onceql.project.python_modules import python_function_in
 from onceql.project.references import Reference, references
 from onceql.project.statement import Statement
-from onceql.project.syntax import Ddl, ddl_of, only_looks, query_start, setting_of, step_kind
+from onceql.project.syntax import Ddl, ddl_of, module_of, only_looks, query_start, setting_of, step_kind
 from onceql.seams.dialect import SETTING as DIALECT
 
 # Steps of any other kind take effect in the session as they are read.
@@ -110,6 +114,17 @@ class Scoped:
         """The first to each."""
         return dict(reversed(self.all_references))
 
+    @cached_property
+    def mentions(self) -> tuple[str, ...]:
+        return mentions_in([self])
+
+
+def mentions_in(statements: Iterable[Scoped]) -> tuple[str, ...]:
+    """Each word that may be the last name of a table or a view, in small letters."""
+    words = {token.value.lower() for scoped in statements for token in scoped.statement.tokens if token.is_name}
+    words |= {word.partition("$")[0] for word in words if "$" in word}  # as in the system table t$files
+    return tuple(sorted(map(sys.intern, words)))
+
 
 @dataclass(frozen=True)
 class ScriptStep(Scoped):
@@ -165,13 +180,19 @@ class ObjectStatement(Scoped):
         """Those that set its session up."""
         return [step for step in self.steps[: self.steps_before] if step.kind not in RUN_LATER]
 
-    @property
+    @cached_property
+    def key(self) -> Key:
+        return key_of(self.ddl.kind, self.name)
+
+    @cached_property
     def place(self) -> Place:
         return self.statement.place(self.ddl.name_start, self.ddl.name_end)
 
 
-@dataclass
+@dataclass(eq=False)
 class Script:
+    """What is derived from it is kept, so ask only once all its statements are read."""
+
     file: str
     context: Context  # after the last statement read
     steps: list[ScriptStep] = field(default_factory=list)
@@ -180,11 +201,11 @@ class Script:
     settings: list[tuple[str, Setting]] = field(default_factory=list)
     recorded_python: CodeByModule = field(default_factory=dict)  # if it is a snapshot's job
 
-    @property
+    @cached_property
     def writes(self) -> list[ScriptStep]:
         return [step for step in self.steps if step.writes]
 
-    @property
+    @cached_property
     def batch(self) -> bool:
         return any(step.context.batch for step in self.writes)
 
@@ -192,9 +213,57 @@ class Script:
     def job_options(self) -> Options:
         return self.writes[0].context.options
 
-    @property
+    @cached_property
     def job_name(self) -> str:
         return self.writes[0].context.options.get("pipeline.name") or PurePosixPath(self.file).stem
+
+    @property
+    def statements(self) -> list[Statement]:
+        return [scoped.statement for scoped in (*self.objects, *self.steps)]
+
+    @cached_property
+    def digest(self) -> str:
+        """Of what it says, with its variables filled in."""
+        settings = [(key, setting.value) for key, setting in self.settings]
+        uses = [name for name, _ in self.uses]
+        return digest(self.file, [statement.sql for statement in self.statements], settings, uses)
+
+    @cached_property
+    def mentions(self) -> tuple[str, ...]:
+        return mentions_in((*self.objects, *self.steps))
+
+    @cached_property
+    def names(self) -> list[Name]:
+        """All that it declares or uses."""
+        referenced = (name for scoped in (*self.objects, *self.steps) for name in scoped.references)
+        return [*(name for name, _ in self.uses), *(scoped.name for scoped in self.objects), *referenced]
+
+    @cached_property
+    def parents(self) -> dict[tuple[str, ...], Place]:
+        """The catalogs and databases that it uses or creates something in, each where it first does so."""
+        created = (scoped for scoped in self.objects if scoped.ddl.verb == "CREATE" and scoped.name.database)
+        named = [*self.uses, *((scoped.name.parent, scoped.place) for scoped in created)]
+        parents: dict[tuple[str, ...], Place] = {}
+        for name, place in sorted(named, key=lambda pair: pair[1]):
+            parents.setdefault(name.parts, place)
+        return parents
+
+    @cached_property
+    def option_lists(self) -> list[Options]:
+        sound = (statement for statement in self.statements if not statement.broken)
+        return [
+            found for statement in sound for found in (*map(as_dict, option_lists(statement)), *module_of(statement))
+        ]
+
+    @cached_property
+    def jars(self) -> list[tuple[str, Place]]:
+        """As its statements name them."""
+        found = ((statement, at) for statement in self.statements for at in jars_in(statement))
+        return [(statement.tokens[at].value, statement.place(at)) for statement, at in found]
+
+    @cached_property
+    def python_functions(self) -> list[str]:
+        return list(filter(None, map(python_function_in, self.statements)))
 
     def read(self, statement: Statement, joins_previous: bool = False) -> None:
         if changed := self.context.after(statement):

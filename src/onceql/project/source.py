@@ -1,16 +1,18 @@
 """A project's text files."""
 
 import codecs
+import fnmatch
 import os
 import re
 import shutil
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 
+from onceql.model.digests import digest
 from onceql.model.findings import Patch, Place, error
 from onceql.model.secrets import starred
 
@@ -31,6 +33,15 @@ class Source:
 
     def offset(self, line: int, column: int = 1) -> int:
         return self._line_starts[line - 1] + column - 1
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.file, self.text)
+
+    @cached_property
+    def names_onceql(self) -> bool:
+        """As a comment does that speaks to it."""
+        return "onceql:" in self.text.lower()
 
     @cached_property
     def _shown_text(self) -> str:
@@ -125,22 +136,26 @@ def _codec(content: bytes, encoding: str) -> str:
 
 
 def project_files(root: Path, exclude: Sequence[str], endings: tuple[str, ...] = (".sql",)) -> list[str]:
+    return [file for file, _ in project_entries(root, exclude, endings)]
+
+
+def project_entries(
+    root: Path, exclude: Sequence[str], endings: tuple[str, ...] = (".sql",)
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """In path order. Hidden files, virtual environments and other projects are not ours."""
+    patterns = "|".join(fnmatch.translate(pattern.rstrip("/")) for pattern in exclude)
+    is_excluded = re.compile(patterns or "(?!)").match
 
-    def ours(path: Path) -> bool:
-        relative = path.relative_to(root).as_posix()
-        return not (
-            path.name.startswith(".")
-            or any(fnmatch(relative, pattern.rstrip("/")) for pattern in exclude)
-            or any((path / mark).exists() for mark in ("pyvenv.cfg", SETTINGS_FILE) if path.is_dir())
-        )
+    def walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        for entry in sorted(os.scandir(folder), key=attrgetter("name")):
+            if entry.name[0] == "." or is_excluded(file := prefix + entry.name):
+                continue
+            if not (Path(entry) if entry.is_symlink() else entry).is_dir():
+                if entry.name.lower().endswith(endings):
+                    yield file, entry
+                continue
+            is_foreign = any(Path(entry, mark).exists() for mark in ("pyvenv.cfg", SETTINGS_FILE))
+            if not is_foreign and (real := Path(entry).resolve()) not in above:  # a link may lead in a circle
+                yield from walk(Path(entry), f"{file}/", above | {real})
 
-    def walk(folder: Path, above: frozenset[Path]) -> Iterator[str]:
-        for path in filter(ours, sorted(folder.iterdir())):
-            if not path.is_dir():
-                if path.name.lower().endswith(endings):
-                    yield path.relative_to(root).as_posix()
-            elif (real := path.resolve()) not in above:  # a link may lead in a circle
-                yield from walk(path, above | {real})
-
-    return list(walk(root, frozenset({root.resolve()})))
+    return walk(root, "", frozenset({root.resolve()}))

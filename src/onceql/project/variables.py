@@ -5,12 +5,15 @@ import os
 import re
 from collections import ChainMap
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 from urllib.parse import quote
 
 from dotenv import dotenv_values
 
+from onceql.model.digests import digest
 from onceql.model.endpoints import is_redirected
 from onceql.model.findings import Finding, Place, error
 from onceql.model.names import identifier, literal
@@ -49,6 +52,19 @@ class Variables:
         self._sandboxed = sandboxed
         self._set_aside: dict[str, str] = {}
         self.secrets = Secrets(self._set_aside)
+        self.asked_for: set[str] = set()  # by a statement or a setting
+
+    def with_no_secret_yet(self) -> Self:
+        """Return a copy, which shows what one file asks for."""
+        own = copy(self)
+        own._set_aside, own.asked_for = {}, set()
+        own.secrets = Secrets(own._set_aside)
+        return own
+
+    def digest_of(self, names: frozenset[str]) -> str:
+        """Of all that decides how a statement with these variables is filled in."""
+        values = [(name, self._values.get(name), name in self._secret_names) for name in sorted(names)]
+        return digest(values, self._sandboxed)
 
     def fill(self, statement: Statement, findings: list[Finding]) -> Statement:
         keys = keys_by_token(statement)
@@ -64,6 +80,10 @@ class Variables:
         findings.extend(errors)
         return replace(statement, tokens=tuple(tokens), broken=statement.broken or bool(errors))
 
+    @property
+    def has_given_a_secret(self) -> bool:
+        return bool(self._set_aside) or any(map(self.is_secret, self.asked_for))
+
     def value_of(self, name: str) -> str | None:
         return self._values.get(name)
 
@@ -77,6 +97,7 @@ class Variables:
         def value_of(match: re.Match[str]) -> str:
             if match[2] not in self._values:
                 raise error("missing-variable", f"${{{match[2]}}} has no value.", _WHERE_TO_SET, Place(SETTINGS_FILE))
+            self.asked_for.add(match[2])
             in_password = any(start <= match.start() < end for start, end in secret_spans("", text))
             return quote(self._values[match[2]], safe="") if in_password else self._values[match[2]]
 
@@ -107,6 +128,7 @@ class Variables:
         def value_of(match: re.Match[str]) -> str:
             escaped, name = match.groups()
             value = self._values.get(name)
+            self.asked_for.add(name)
             if escaped:
                 return match[0][1:]
             if value is None:

@@ -29,9 +29,9 @@ from onceql.model.rows import Result, Row
 from onceql.model.secrets import starred
 from onceql.model.traits import settings_of_all
 from onceql.project.lexer import lex
-from onceql.project.loader import prepared
 from onceql.project.options import as_dict, option_lists, redirected
 from onceql.project.oversized import require_within_limits
+from onceql.project.preparing import prepared
 from onceql.project.procedures import call_in
 from onceql.project.script import RUN_LATER, Script, ScriptStep
 from onceql.project.syntax import module_of, only_looks, unwrap_statement_sets

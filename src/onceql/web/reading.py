@@ -1,23 +1,23 @@
-"""Reads pages for the server, with the planner in a process of its own, so that a slow plan never holds up the jobs."""
+"""Reads pages for the server. Those that need the planner are the daemon's, so a slow plan never holds up the jobs."""
 
 import asyncio
-import multiprocessing
 import os
-import signal
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from threading import Thread
 
+from onceql.daemon.calls import Daemon
+from onceql.model.findings import OnceqlError
 from onceql.model.jobs import Json
+from onceql.web import documents
 from onceql.web.pages import NEED_THE_PLANNER, Site
 
 
 class Reader:
     def __init__(self, site: Site) -> None:
-        self._site = site
-        self._planner, self._rest = _planner_process(), ThreadPoolExecutor(1)
+        self._site, self._daemon = site, Daemon(site.root, site.environment)
+        self._planner, self._rest = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._latest: dict[str, asyncio.Task[Json]] = {}
         self._files: object = None  # as they were when the catalog was last read
 
@@ -32,44 +32,24 @@ class Reader:
         return await asyncio.shield(task)
 
     def close(self) -> None:
-        """Waits for the planner, which stops any sandbox server that it started."""
+        """Waits for the daemon, which stops any sandbox server that it started."""
+        self._daemon.close()
         self._rest.shutdown(cancel_futures=True)
         self._planner.shutdown(cancel_futures=True)
 
     async def _read(self, page: str) -> Json:
-        loop, planner = asyncio.get_running_loop(), self._planner
-        if page not in NEED_THE_PLANNER:
-            return await loop.run_in_executor(self._rest, self._site.read, page)
+        loop = asyncio.get_running_loop()
+        if page in NEED_THE_PLANNER:
+            return await loop.run_in_executor(self._planner, self._from_daemon, page)
+        return await loop.run_in_executor(self._rest, self._site.read, page)
+
+    def _from_daemon(self, page: str) -> Json:
         try:
-            return await loop.run_in_executor(planner, _read_until_interrupted, self._site, page)
-        except BrokenProcessPool:
-            if planner is self._planner:
-                self._planner = _planner_process()
-            return {"problems": [{"message": "The planner's process was killed.", "fix": "refresh to start another."}]}
-
-
-def _planner_process() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare_planner)
-
-
-def _prepare_planner() -> None:
-    def follow_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # when idle, it has nothing to clean up
-    Thread(target=follow_parent, daemon=True).start()
-
-
-def _read_until_interrupted(site: Site, page: str) -> Json:
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        return site.read(page)
-    except KeyboardInterrupt:
-        return {"problems": [{"message": "`onceql ui` was stopped."}]}
-    finally:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+            return self._daemon.call(partial(self._site.read, page))
+        except OnceqlError as failure:
+            return {"problems": [documents.problem(finding, str) for finding in failure.findings]}
+        except KeyboardInterrupt:
+            return {"problems": [{"message": "`onceql ui` was stopped."}]}
 
 
 def _state_of(root: Path) -> set[tuple[Path, int, int]]:

@@ -1,8 +1,8 @@
 """From each declaration's text to what its catalog will hold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 from onceql.catalogs.explain import explained, unquoted_names
 from onceql.catalogs.stand_in import StandIn
@@ -14,7 +14,8 @@ from onceql.flink.errors import shown_at
 from onceql.flink.scratch import SCRATCH, scratch_copy, validate_options
 from onceql.flink.session import Session
 from onceql.model.differences import differences
-from onceql.model.findings import Finding, Place, collected, error, located
+from onceql.model.digests import digest
+from onceql.model.findings import Finding, Place, collected, error, errors_in, located
 from onceql.model.names import Name
 from onceql.model.objects import (
     DEFAULT_CATALOG,
@@ -27,7 +28,6 @@ from onceql.model.objects import (
     Table,
     View,
     key_for,
-    key_of,
 )
 from onceql.model.plan import LiveObject
 from onceql.model.snapshot import TRASH_DATABASE
@@ -44,75 +44,129 @@ class _Outcome:
     warnings: tuple[Finding, ...]
 
 
+@dataclass(frozen=True)
+class _Resolved:
+    declaration: Declaration
+    definition: Definition
+    warnings: Sequence[Finding]
+
+
+class Declared:
+    """What a project's declarations come to."""
+
+    def __init__(self, project: Project) -> None:
+        self.declarations, self._catalogs = project.declarations, project.start.catalogs
+        self.resolved: dict[Key, _Resolved] = {}
+        self.in_order: list[Definition] = []  # with the default databases, which have no declaration
+        self.places: dict[Key, Place] = {}
+        self.findings: list[Finding] = []
+        self.usable = {DEFAULT_CATALOG.name, DEFAULT_CATALOG.default_database}  # catalogs and databases
+        self.failed = set(project.left_out)
+
+    @cached_property
+    def definitions(self) -> Definitions:
+        return Definitions.of(self.in_order)
+
+    def is_sound(self, scope: Name, needs: set[Name]) -> bool:
+        """False where an error already reported would only cause more."""
+        lost_catalog = any(name.catalog in self._catalogs and Name(name.catalog) not in self.usable for name in needs)
+        return scope in self.usable and not lost_catalog and not needs & self.failed
+
+    def keep(self, definition: Definition) -> None:
+        if isinstance(definition, Catalog | Database):
+            self.usable.add(definition.name)
+            if isinstance(definition, Catalog) and definition.on_metastore:
+                self.usable.add(Name(definition.name.catalog, "default"))
+            if definition.name == DEFAULT_CATALOG.default_database:
+                return
+        self.in_order.append(definition)
+
+
 class DeclarationResolver:
     """Creates each object in the stand-in, just as `apply` would, and keeps what a read gives back."""
 
-    def __init__(
-        self, project: Project, stand_in: StandIn, findings: list[Finding], fingerprints: Fingerprints, memory: Memory
-    ) -> None:
+    def __init__(self, project: Project, stand_in: StandIn, fingerprints: Fingerprints, memory: Memory) -> None:
         self._fingerprints, self._memory = fingerprints, memory
-        self._project, self._stand_in, self._findings = project, stand_in, findings
-        self.resolved: dict[Key, Definition] = {}
-        self.places: dict[Key, Place] = {}
-        self._usable = {DEFAULT_CATALOG.name, DEFAULT_CATALOG.default_database}  # catalogs and databases
-        self._failed = set(project.left_out)  # tables and views
+        self._project, self._stand_in, self._declared_so_far = project, stand_in, Declared(project)
+        self._findings = self._declared_so_far.findings
+        self.changed: set[str] = set()  # the last names of those that may have come out otherwise than earlier
 
-    def resolve_all(self) -> None:
-        declared = {own.name for own in self._project.declarations if own.kind == "database"}
-        for declaration in self._project.declarations:
-            key = key_of(declaration.kind, declaration.name)
-            self.places[key] = declaration.first.place
-            if self._can_try(declaration):
-                with collected(self._findings), located(declaration.first.place):
-                    self._keep(self._outcome(key, partial(self._created, declaration)))
+    def resolve_all(self, earlier: Declared | None) -> Declared:
+        """What no edit has reached is taken from `earlier`, which had the same catalogs, databases and functions."""
+        declarations, declared = self._project.declarations, self._declared_so_far
+        if earlier and earlier.declarations is declarations and not (earlier.failed or errors_in(earlier.findings)):
+            self._stand_in.promise_all(earlier.definitions)
+            return earlier
+        known, before = (earlier.resolved, earlier.declarations.by_key) if earlier else ({}, {})
+        self.changed.update(*(before[gone].last_names for gone in before.keys() - declarations.by_key.keys()))
+        self.changed |= {name.parts[-1].lower() for name in self._project.left_out}
+        for position, (key, declaration) in enumerate(declarations.by_key.items()):
+            declared.places[key] = declaration.creates[0].place
+            if (resolved := known.get(key)) and self._still_holds(resolved.declaration, declaration):
+                self._stand_in.promise(resolved.definition)
+                declared.findings += resolved.warnings
             else:
-                for create in declaration.creates:
-                    self._findings += unquoted_names(self._stand_in.ddl_session, create.statement)
-            if key not in self.resolved:
-                self._failed.add(declaration.name)
-            elif isinstance(catalog := self.resolved[key], Catalog) and catalog.default_database not in declared:
-                with collected(self._findings), located(declaration.first.place):
-                    database = Database(catalog.default_database)
-                    self._keep(self._outcome(key_for(database), partial(self._create_database, database)))
+                self.changed |= declaration.last_names
+                if not (resolved := self._resolved(position, declaration)):
+                    declared.failed.add(declaration.name)
+                    continue
+            declared.resolved[key] = resolved
+            declared.keep(resolved.definition)
+            if isinstance(resolved.definition, Catalog):
+                self._add_default_database(resolved.definition, declaration.first.place)
+        return declared
 
-    def _outcome(self, key: Key, create: Callable[[], Definition]) -> Definition:
-        fingerprint, before = self._fingerprints.of(key), len(self._findings)
+    def _still_holds(self, earlier: Declaration, declaration: Declaration) -> bool:
+        if earlier != declaration or (self._declared_so_far.failed and not self._can_try(declaration)):
+            return False
+        return all(self.changed.isdisjoint(scoped.mentions) for scoped in earlier.statements)
+
+    def _resolved(self, position: int, declaration: Declaration) -> _Resolved | None:
+        if not self._can_try(declaration):
+            for create in declaration.creates:
+                self._findings += unquoted_names(self._stand_in.ddl_session, create.statement)
+            return None
+        before = len(self._findings)
+        with collected(self._findings), located(place := declaration.first.place):
+            fingerprint, needs = self._fingerprints.of(position), partial(self._fingerprints.needed_by, position)
+            definition = self._outcome(fingerprint, needs, partial(self._created, declaration), place)
+            return _Resolved(declaration, definition, self._findings[before:])
+        return None
+
+    def _add_default_database(self, catalog: Catalog, place: Place) -> None:
+        database = Database(catalog.default_database)
+        if key_for(database) not in self._project.declarations.by_key:
+            with collected(self._findings), located(place):
+                fingerprint = digest(self._fingerprints.shared, database)
+                create = partial(self._create_database, database)
+                self._declared_so_far.keep(self._outcome(fingerprint, list, create, place))
+
+    def _outcome(
+        self, fingerprint: str, needs: Callable[[], list[Key]], create: Callable[[], Definition], place: Place
+    ) -> Definition:
+        before = len(self._findings)
         if known := self._memory.recall(fingerprint, _Outcome):
             [definition] = known.definitions
             self._stand_in.promise(definition)
-            self._findings += (replace(warning, place=self.places[key]) for warning in known.warnings)
+            self._findings += (replace(warning, place=place) for warning in known.warnings)
             return definition
-        self._stand_in.fulfil(self._fingerprints.needed_by(key))
+        self._stand_in.fulfil(needs())
         definition = create()
         warnings = tuple(replace(finding, place=None) for finding in self._findings[before:])
         self._memory.remember(fingerprint, _Outcome(Definitions.of([definition]), warnings))
         return definition
 
-    def is_sound(self, scope: Name, needs: set[Name]) -> bool:
-        """False where an error already reported would only cause more."""
-        catalogs = self._project.start.catalogs
-        lost_catalog = any(name.catalog in catalogs and Name(name.catalog) not in self._usable for name in needs)
-        return scope in self._usable and not lost_catalog and not needs & self._failed
-
     def _can_try(self, declaration: Declaration) -> bool:
-        statements = (*declaration.creates, *declaration.alters)
+        statements, declared = (*declaration.creates, *declaration.alters), self._declared_so_far
         if any(statement.statement.broken for statement in statements):
             return False
         if declaration.kind == "catalog":
             return True
         if declaration.kind == "database":
-            return declaration.name.parent in self._usable
-        return declaration.name.parent in self._usable and all(
-            self.is_sound(statement.context.scope, declaration.needs) for statement in statements
+            return declaration.name.parent in declared.usable
+        return declaration.name.parent in declared.usable and all(
+            declared.is_sound(statement.context.scope, declaration.needs) for statement in statements
         )
-
-    def _keep(self, definition: Definition) -> None:
-        if definition.name != DEFAULT_CATALOG.default_database:
-            self.resolved[key_of(definition.kind, definition.name)] = definition
-        if isinstance(definition, Catalog | Database):
-            self._usable.add(definition.name)
-        if isinstance(definition, Catalog) and definition.on_metastore:
-            self._usable.add(Name(definition.name.catalog, "default"))
 
     def _created(self, declaration: Declaration) -> Definition:
         definition = self._agreed(declaration)

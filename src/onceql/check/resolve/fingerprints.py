@@ -1,78 +1,80 @@
 """What the outcome of each declaration and each file depends on."""
 
-import hashlib
-from collections import defaultdict
-from collections.abc import Iterable
+import os
+from collections.abc import Container, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from onceql.model.objects import Key, key_of
+from onceql.model.digests import digest
+from onceql.model.objects import Key
 from onceql.model.traits import connector_folders
-from onceql.project.declarations import Declaration, temporaries_for
-from onceql.project.loader import Project
+from onceql.project.declarations import Declarations
 from onceql.project.script import Scoped, Script
 
 
-def digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode(errors="surrogatepass")).hexdigest()[:32]
+def installed_files() -> str:
+    """A digest of the state of our own files, and of those of the connectors' packages."""
+
+    def states_in(folder: str | Path) -> Iterator[tuple[str, int, int]]:
+        for entry in os.scandir(folder):
+            if not entry.is_dir():
+                yield entry.name, (found := entry.stat()).st_size, found.st_mtime_ns
+            elif entry.name != "__pycache__":
+                yield from states_in(entry.path)
+
+    ours = Path(__file__).parents[2]
+    folders = (ours, *(folder for folder in connector_folders().values() if not folder.is_relative_to(ours)))
+    return digest(sorted(state for folder in folders for state in states_in(folder)))
 
 
-@cache
-def this_installation() -> str:
-    folders = (Path(__file__).parents[2], *connector_folders().values())
-    files = sorted({file for folder in folders for file in folder.rglob("*.*") if file.suffix != ".pyc"})
-    return digest([(file.name, (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files])
+this_installation = cache(installed_files)  # as this process found it
 
 
 class Fingerprints:
     """Everything depends on the catalogs, databases and functions, and on each table or view that it may name.
 
-    That goes by last names and any word, so it errs only towards planning too much.
+    That goes by last names and any word, so it errs only towards planning too much. A declaration is given by its
+    position, and can name only those before it.
     """
 
-    def __init__(self, project: Project, surroundings: object) -> None:
-        foundations = [foundation for foundation in project.declarations if foundation.kind not in ("table", "view")]
-        self.shared = digest(
-            this_installation(), surroundings, [_text_of(_statements_of(foundation)) for foundation in foundations]
-        )
-        self._by_last_name: dict[str, list[Key]] = defaultdict(list)
-        self._digests: dict[Key, str] = {}
-        self._named: dict[Key, list[Key]] = {}
-        for declaration in project.declarations:
-            key, statements = key_of(declaration.kind, declaration.name), _statements_of(declaration)
-            self._named[key] = self._named_in(statements)
-            self._digests[key] = self._digest(key, _text_of(statements), declaration.renames, named=self._named[key])
-            if declaration.kind in ("table", "view"):
-                self._by_last_name[declaration.name.object.lower()].append(key)
+    def __init__(self, declarations: Declarations, surroundings: object) -> None:
+        foundations = [_text_of(foundation.statements) for foundation in declarations.foundations]
+        self.shared = digest(this_installation(), surroundings, foundations)
+        self._declarations = declarations
+        self._digests: dict[int, str] = {}
 
-    def of(self, key: Key) -> str:
-        return self._digests.get(key) or digest(self.shared, key)  # a default database has no declaration
+    def of(self, position: int) -> str:
+        for at in sorted(self._reached_from([position], known=self._digests)):
+            own = self._declarations[at]
+            named = [self._digests[earlier] for earlier in self._named_by(at)]
+            self._digests[at] = digest(self.shared, own.key, _text_of(own.statements), own.renames, named)
+        return self._digests[position]
 
     def of_script(self, script: Script) -> str:
         settings = [(step.context.options, step.joins_previous) for step in script.steps]
-        return self._digest(script.file, _text_of(script.steps), settings, named=self._named_in(script.steps))
+        named = [self.of(position) for position in self._named_by(script)]
+        return digest(self.shared, script.file, _text_of(script.steps), settings, named)
 
-    def needed_by(self, user: Key | Script) -> set[Key]:
-        found: set[Key] = set()
-        waiting = self._named_in(user.steps) if isinstance(user, Script) else list(self._named.get(user, ()))
+    def needed_by(self, user: int | Script) -> list[Key]:
+        """Each comes after those that it needs itself."""
+        return [self._declarations[position].key for position in sorted(self._reached_from(self._named_by(user)))]
+
+    def _reached_from(self, waiting: list[int], known: Container[int] = ()) -> set[int]:
+        found: set[int] = set()
         while waiting:
-            if (key := waiting.pop()) not in found:
-                found.add(key)
-                waiting += self._named[key]
+            if (position := waiting.pop()) not in found and position not in known:
+                found.add(position)
+                waiting += self._named_by(position)
         return found
 
-    def _digest(self, *parts: object, named: list[Key]) -> str:
-        return digest(self.shared, parts, [self._digests[key] for key in named])
-
-    def _named_in(self, statements: Iterable[Scoped]) -> list[Key]:
-        words = {token.value.lower() for scoped in statements for token in scoped.statement.tokens if token.is_name}
-        words |= {word.partition("$")[0] for word in words if "$" in word}  # as in the system table t$files
-        return [key for word in sorted(words & self._by_last_name.keys()) for key in self._by_last_name[word]]
-
-
-def _statements_of(declaration: Declaration) -> list[Scoped]:
-    borrowed = (step for create in declaration.creates if temporaries_for(create) for step in create.earlier_steps)
-    return [*declaration.creates, *declaration.alters, *borrowed]
+    def _named_by(self, user: int | Script) -> list[int]:
+        if isinstance(user, Script):
+            statements, end = list[Scoped](user.steps), len(self._declarations)
+        else:
+            statements, end = self._declarations[user].statements, user
+        positions = self._declarations.positions_by_last_name
+        words = sorted({word for scoped in statements for word in scoped.mentions if word in positions})
+        return [position for word in words for position in positions[word] if position < end]
 
 
 def _text_of(statements: Iterable[Scoped]) -> list[tuple[str, str, bool]]:

@@ -1,8 +1,7 @@
 """What earlier checks of a project came to, by fingerprint. It is only ever a short cut: losing it loses nothing."""
 
-import json
+import sqlite3
 import time
-import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -19,32 +18,54 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 class Memory:
     def __init__(self, file: Path | None = None) -> None:
         """With no file, it recalls nothing."""
-        self._file = file
-        self._known: dict[str, str] = {}
-        self._in_use: dict[str, str] = {}
-        with suppress(OSError, ValueError, TypeError):
-            self._known = dict(json.loads(file.read_bytes())) if file else {}
+        self._file, self._database = file, _opened(file) if file else None
+        self._recalled: set[str] = set()
+        self._learnt: dict[str, bytes] = {}
 
     def recall(self, fingerprint: str, kind: type[T]) -> T | None:
-        with suppress(KeyError, ValidationError):
-            value: T = _adapter(kind).validate_json(self._known[fingerprint])
-            self._in_use[fingerprint] = self._known[fingerprint]
-            return value
+        with suppress(sqlite3.Error, ValidationError):
+            query = "SELECT value FROM outcomes WHERE fingerprint = ?"
+            for (stored,) in self._database.execute(query, [fingerprint]).fetchall() if self._database else ():
+                value: T = _adapter(kind).validate_json(stored)
+                self._recalled.add(fingerprint)
+                return value
         return None
 
     def remember(self, fingerprint: str, value: object) -> None:
-        if self._file:
-            self._in_use[fingerprint] = _adapter(type(value)).dump_json(value).decode()
+        if self._database:
+            self._learnt[fingerprint] = _adapter(type(value)).dump_json(value)
 
-    def save(self) -> None:
-        """Only what was recalled or remembered, so that it doesn't grow."""
-        if not self._file or self._in_use == self._known:
+    def save(self, forget_the_rest: bool) -> None:
+        """The rest is what was neither recalled nor remembered since it was opened."""
+        if not (self._file and self._database):
             return
-        with suppress(OSError):
-            self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            partial = self._file.with_name(uuid.uuid4().hex)
-            partial.write_text(json.dumps(self._in_use))
-            partial.replace(self._file)
-            for other in self._file.parent.iterdir():
+        with suppress(sqlite3.Error, OSError), self._database as database:
+            if forget_the_rest:
+                stored = database.execute("SELECT fingerprint FROM outcomes").fetchall()
+                unused = [row for row in stored if row[0] not in self._recalled]
+                database.executemany("DELETE FROM outcomes WHERE fingerprint = ?", unused)
+            database.executemany("REPLACE INTO outcomes VALUES (?, ?)", self._learnt.items())
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+
+
+def _opened(file: Path) -> sqlite3.Connection | None:
+    try:
+        if not file.exists():
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for other in file.parent.iterdir():
                 if other.stat().st_mtime < time.time() - _SECONDS_KEPT:
                     other.unlink()
+        database = sqlite3.connect(file, timeout=1)
+        database.execute("PRAGMA synchronous = OFF")
+        database.execute("PRAGMA auto_vacuum = FULL")
+        database.execute("CREATE TABLE IF NOT EXISTS outcomes (fingerprint TEXT PRIMARY KEY, value BLOB)")
+    except (OSError, sqlite3.OperationalError):  # as in a cache that is read-only, full or in use
+        return None
+    except sqlite3.DatabaseError:  # it is damaged
+        with suppress(OSError):
+            file.unlink()
+        return None
+    return database

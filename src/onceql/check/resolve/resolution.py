@@ -1,39 +1,72 @@
+"""From a project to its `Resolution`, by the shortest way that earlier checks allow."""
+
+from dataclasses import dataclass, field
+
 from onceql.catalogs.stand_in import StandIn
-from onceql.check.resolve.declarations import DeclarationResolver
+from onceql.check.needs import kinds_of_options
+from onceql.check.resolve.declarations import DeclarationResolver, Declared
+from onceql.check.resolve.files import ResolvedFile
 from onceql.check.resolve.fingerprints import Fingerprints
 from onceql.check.resolve.memory import Memory
 from onceql.check.resolve.scripts import ScriptResolver, validate_setting
 from onceql.jars.bundles import bundles_for
 from onceql.jars.project_jars import ProjectJars
 from onceql.model.findings import Finding, collected, located
-from onceql.model.names import Name
-from onceql.model.objects import Definitions, Options
+from onceql.model.objects import Options
 from onceql.model.resolution import Resolution
 from onceql.project.loader import Project
+from onceql.project.script import Script
+from onceql.project.time_zone import machine_zone
+
+
+@dataclass
+class Latest:
+    """The latest check of a project in this process. What an edit doesn't reach is taken from it as it is."""
+
+    basis: object = None  # all that every finding may depend on
+    declared: Declared | None = None
+    files: dict[Script, ResolvedFile] = field(default_factory=dict)
 
 
 def surroundings_of(project: Project, job_defaults: Options, jars: ProjectJars) -> object:
     """All but the project's statements that Flink's answers depend on."""
-    bundles = sorted(bundles_for(project.option_lists))
+    bundles = sorted(bundles_for(kinds_of_options(project)))
     return jars.cache.flink, bundles, jars.hashes(project.jars), jars.lock, job_defaults, project.python
 
 
 def resolve(
-    project: Project, stand_in: StandIn, job_defaults: Options, jars: ProjectJars, memory: Memory
+    project: Project, stand_in: StandIn, job_defaults: Options, jars: ProjectJars, memory: Memory, latest: Latest
 ) -> Resolution:
-    """Goes on past errors, and leaves out only what depends on them."""
-    findings: list[Finding] = []
-    fingerprints = Fingerprints(project, surroundings_of(project, job_defaults, jars))
-    declarations = DeclarationResolver(project, stand_in, findings, fingerprints, memory)
-    declarations.resolve_all()
+    """Goes on past errors, and leaves out only what depends on them. `latest` is brought up to date."""
+    fingerprints = Fingerprints(project.declarations, surroundings_of(project, job_defaults, jars))
+    basis = fingerprints.shared, project.settings, project.start, project.secrets, machine_zone()
+    earlier = latest if latest.basis == basis else Latest()
+
+    declarations = DeclarationResolver(project, stand_in, fingerprints, memory)
+    declared = declarations.resolve_all(earlier.declared)
+    findings: list[Finding] = list(declared.findings)
     for key, setting in project.start.defaults.items():
         with collected(findings), located(setting.place):
             validate_setting(key, setting.value)
-    definitions = Definitions.of(declarations.resolved.values())
-    scripts = ScriptResolver(project, stand_in, declarations, definitions, job_defaults, jars, fingerprints, memory)
-    jobs = [job for script in project.scripts if (job := scripts.resolve(script, findings))]
-    places = declarations.places | {("job", Name(job.job_name)): job.writes[0].place for job in project.jobs}
-    inserts = tuple(scripts.inserts)
+
+    scripts = ScriptResolver(project, stand_in, declared, job_defaults, jars, fingerprints, memory)
+    known = earlier.files if earlier.declared and earlier.declared.usable == declared.usable else {}
+    changed, files = declarations.changed, {}
+    for script in project.scripts:
+        file = known.get(script)
+        holds = file and file.is_lasting and (not changed or changed.isdisjoint(script.mentions))
+        files[script] = file if file and holds else scripts.resolve(script)
+    memory.save(forget_the_rest=earlier is not latest)
+    latest.basis, latest.declared, latest.files = basis, declared, files
+
+    outcomes = [file for file in files.values() if file.has_steps]
     return Resolution(
-        definitions, tuple(jobs), places, tuple(findings), inserts, scripts.advice, scripts.remarks, scripts.variants
+        declared.definitions,
+        tuple(file.job for file in outcomes if file.job),
+        declared.places | {key: place for file in outcomes for key, place in file.places.items()},
+        (*findings, *(finding for file in files.values() for finding in file.findings)),
+        tuple(insert for file in outcomes for insert in file.inserts),
+        {file.job.name: file.advice for file in outcomes if file.job},
+        {file.name: file.remarks for file in outcomes},
+        {file.variant.name: file.variant for file in outcomes if file.variant},
     )

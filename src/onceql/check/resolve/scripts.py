@@ -1,7 +1,7 @@
 """Plans what each file runs: its temporary objects, its queries and its job."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,7 +9,8 @@ from functools import partial
 from onceql.catalogs.explain import unquoted_names
 from onceql.catalogs.stand_in import StandIn
 from onceql.check.endings import for_a_look, require_an_end_as_a_stream
-from onceql.check.resolve.declarations import DeclarationResolver
+from onceql.check.resolve.declarations import Declared
+from onceql.check.resolve.files import ResolvedFile
 from onceql.check.resolve.fingerprints import Fingerprints
 from onceql.check.resolve.memory import Memory
 from onceql.check.resolve.remarks import is_worth_reading, remarks_on
@@ -35,7 +36,7 @@ from onceql.model.findings import Finding, OnceqlError, Place, collected, error,
 from onceql.model.jobs import Job, Json, TableUse
 from onceql.model.legacy_options import for_a_stream, is_legacy, refusal_in_a_stream
 from onceql.model.names import Name
-from onceql.model.objects import Definition, Definitions, Options, Table
+from onceql.model.objects import Definition, Options, Table
 from onceql.model.resolution import Insert, Remark
 from onceql.model.zones import without_zone, zone_in
 from onceql.project.declarations import suggest
@@ -57,7 +58,7 @@ _MOST_NESTED_CALLS = 90
 class _Outcome:
     job: Job | None
     inserts: tuple[Insert, ...]
-    advice: Mapping[str, tuple[str, ...]]
+    advice: tuple[str, ...]
     remarks: tuple[Remark, ...]
     variant: Job | None
 
@@ -67,8 +68,7 @@ class ScriptResolver:
         self,
         project: Project,
         stand_in: StandIn,
-        declared: DeclarationResolver,
-        definitions: Definitions,
+        declared: Declared,
         defaults: Options,
         jars: ProjectJars,
         fingerprints: Fingerprints,
@@ -76,63 +76,56 @@ class ScriptResolver:
     ) -> None:
         self._fingerprints, self._memory = fingerprints, memory
         self._project, self._stand_in, self._declared = project, stand_in, declared
-        self._definitions, self._defaults, self._jars = definitions, defaults, jars
-        self.inserts: list[Insert] = []
-        self.advice: dict[str, tuple[str, ...]] = {}
-        self.remarks: dict[str, tuple[Remark, ...]] = {}
-        self.variants: dict[str, Job] = {}
+        self._definitions, self._defaults, self._jars = declared.definitions, defaults, jars
+        self._file: ResolvedFile  # the one at hand
 
-    def resolve(self, script: Script, findings: list[Finding]) -> Job | None:
-        """The file's streaming job, if it has one and nothing is wrong with it."""
+    def resolve(self, script: Script) -> ResolvedFile:
+        places = {("job", Name(script.job_name)): script.writes[0].place} if script.writes else {}
+        file = self._file = ResolvedFile(script.file, bool(script.steps), places)
         problems: list[Finding] = []
         for key, setting in script.settings:
             with collected(problems), located(setting.place):
                 validate_setting(key, setting.value)
-        job = None
         if script.steps and not problems:
             with collected(problems), located(script.steps[0].statement.place()):
-                job = self._outcome(script, problems)
-        findings.extend(self._stand_in.as_declared(problems))
-        return job
+                self._resolve_steps(script, problems)
+        if problems:
+            file.findings, file.is_lasting = self._stand_in.as_declared(problems), False
+        return file
 
-    def _outcome(self, script: Script, problems: list[Finding]) -> Job | None:
-        fingerprint, before = self._fingerprints.of_script(script), len(self.inserts)
+    def _resolve_steps(self, script: Script, problems: list[Finding]) -> None:
+        file, fingerprint = self._file, self._fingerprints.of_script(script)
         sound = all(self._declared.is_sound(step.context.scope, _needs(step)) for step in script.steps)
         places = [step.place for step in script.steps if step.kind == "insert"]
         if sound and (known := self._memory.recall(fingerprint, _Outcome)):
-            self.inserts += (replace(insert, place=place) for insert, place in zip(known.inserts, places, strict=True))
-            self.advice |= known.advice
-            self.remarks[script.file] = known.remarks
-            if known.variant:
-                self.variants[known.variant.name] = known.variant
-            return known.job
+            file.inserts += (replace(insert, place=place) for insert, place in zip(known.inserts, places, strict=True))
+            file.job, file.variant, file.advice, file.remarks = known.job, known.variant, known.advice, known.remarks
+            return
         self._stand_in.fulfil(self._fingerprints.needed_by(script))
         job = self._plan(script, problems, {})
-        if job and may_deduplicate(job):
-            job = self._better_variant(script, job)
-        inserts = tuple(replace(insert, place=Place("")) for insert in self.inserts[before:])
+        file.job = self._better_variant(script, job) if job and may_deduplicate(job) else job
         calls = any(step.kind == "call" for step in script.steps)  # no fingerprint covers the tables in its literals
-        if sound and not problems and not calls and len(inserts) == len(places):
-            advice = {job.name: self.advice[job.name]} if job else {}
-            variant = self.variants.get(script.job_name) if job else None
-            self._memory.remember(fingerprint, _Outcome(job, inserts, advice, self.remarks[script.file], variant))
-        return job
+        file.is_lasting = sound and not problems and not calls and len(file.inserts) == len(places)
+        if file.is_lasting:
+            inserts = tuple(replace(insert, place=Place("")) for insert in file.inserts)
+            self._memory.remember(fingerprint, _Outcome(file.job, inserts, file.advice, file.remarks, file.variant))
 
     def _better_variant(self, script: Script, plain: Job) -> Job:
         """Plan it again with its change events deduplicated. Returns the one for a new job, and notes the other."""
-        count, advice, remarks = len(self.inserts), self.advice[plain.name], self.remarks[script.file]
+        file = self._file
+        count, advice, remarks = len(file.inserts), file.advice, file.remarks
         job = None
         with collected([]):  # where Flink refuses the setting, the job does without
             job = self._plan(script, [], {DEDUPLICATE: "true"})
-        del self.inserts[count:]
-        self.remarks[script.file] = remarks
+        del file.inserts[count:]
+        file.remarks = remarks
         if job:
             job = replace(job, tuned={**job.tuned, DEDUPLICATE: WHY_DEDUPLICATED})
             if should_deduplicate(plain):
-                self.variants[plain.name] = plain
+                file.variant = plain
                 return job
-            self.variants[plain.name] = job
-        self.advice[plain.name] = advice
+            file.variant = job
+        file.advice = advice
         return plain
 
     def _plan(self, script: Script, problems: list[Finding], added: Options) -> Job | None:
@@ -149,7 +142,7 @@ class ScriptResolver:
         # One at a time, since the planner doesn't say which INSERT it stumbled on.
         for step, operation in inserts:
             with collected(problems), shown_at(step.statement, step.place, spans=False):
-                CompiledJob(session, [operation]).operators("")
+                CompiledJob(session, [operation]).try_out()
         if together and not problems:
             raise OnceqlError(*together)
         return None
@@ -168,7 +161,7 @@ class ScriptResolver:
         """Checks every step, and yields the sound INSERTs with their operations."""
         failed: set[Name | None] = set()
         batch = (script.writes or script.steps)[0].context.batch
-        has_remarks, self.remarks[script.file] = is_worth_reading(script, self._definitions), ()
+        has_remarks, self._file.remarks = is_worth_reading(script, self._definitions), ()
         set_up: list[ScriptStep] = []
         for step in script.steps:
             needs = _needs(step)
@@ -214,7 +207,7 @@ class ScriptResolver:
     def _remark(self, script: Script, session: Session, step: ScriptStep, operation: object) -> None:
         with shown_at(step.statement, step.place, spans=False):
             remarks = remarks_on(self._stand_in, session, step, operation, script.writes.index(step))
-            self.remarks[script.file] += tuple(remarks)
+            self._file.remarks += tuple(remarks)
 
     def _check_to_its_end(
         self, script: Script, session: Session, set_up: list[ScriptStep], step: ScriptStep
@@ -257,7 +250,7 @@ class ScriptResolver:
                     raise error("statement", message, fix, step.place)
                 declared = self._stand_in.as_declared(sink)
                 casts, faults = cast_by(operation, sink), subquery_faults(session, operation)
-                self.inserts.append(Insert(step.place, declared, selected_by(operation), *casts, faults))
+                self._file.inserts.append(Insert(step.place, declared, selected_by(operation), *casts, faults))
             if step.kind == "insert" and script.batch:
                 with session.acting():
                     flink_version().mends.translate_mended(session, session.env.getPlanner(), [operation])
@@ -283,7 +276,7 @@ class ScriptResolver:
         if MINI_BATCH in added:  # the one that shows in a plan
             session.configure(added)
             compiled = CompiledJob(session, inserts)
-        compiled.operators("")  # connectors and code generation find some faults only now
+        compiled.try_out()
         uses = self._stand_in.as_declared(tuple(self._uses(compiled)))
         # Turned off by the lock file or for an adoption, it is no setting of the job.
         settings = {key: value for key, value in settings.items() if key != SWITCH or key in script.job_options} | added
@@ -293,8 +286,8 @@ class ScriptResolver:
         own = self._jars.hashes(session.jars)
         jars = dict(self._bundled_jars(script, uses)) | own
         job = Job(script.job_name, steps, settings, jars, self._stand_in.as_declared(compiled.plan), uses, own, tuned)
-        self.advice[job.name] = advice_on(session, inserts, job)
-        needs_zone = any(not remark.secret for remark in self.remarks[script.file])
+        self._file.advice = advice_on(session, inserts, job)
+        needs_zone = any(not remark.secret for remark in self._file.remarks)
         return replace(job, needs_zone=needs_zone, python=session.python.used)
 
     def _uses(self, compiled: CompiledJob) -> Iterator[TableUse]:

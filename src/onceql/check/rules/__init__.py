@@ -1,5 +1,6 @@
 """What Flink would accept, and a user would regret. One file a rule."""
 
+from functools import cache
 from types import ModuleType
 
 from onceql.check.rules import (
@@ -61,6 +62,8 @@ _ADVISORY = (
     *(jar_clash, jar_changed),
     *(placement, qualified_names, required_comment, name_pattern),
 )
+# These are shown the whole project. The others are shown one file at a time, and again only if an edit reaches it.
+_ACROSS_FILES = (shared_identity, version_setting, jar_clash, jar_changed)
 
 
 def configurable() -> list[str]:
@@ -71,12 +74,29 @@ def configurable() -> list[str]:
 
 def findings_in(subject: Subject, advice: bool = True) -> list[Finding]:
     """All of them, with those of loading and resolving. Without `advice`, only what keeps the project from running."""
-    rules = [*_FATAL, *_of_connectors(fatal=True), *_FATAL_IN_FILES]
-    if advice:
-        rules += [*_ADVISORY, *_of_connectors(fatal=False)]
+    by_file = _all_about_a_file if advice else _fatal_in_a_file
     found = [*subject.project.findings, *subject.resolution.findings]
-    found += [finding for rule in rules for finding in rule.check(subject)]
+    found += [*by_file(subject.settings_file()), *subject.in_each_file(by_file)]
+    found += [finding for rule in _rules(advice, by_file=False) for finding in rule.check(subject)]
     return as_configured(found, subject.project, configurable())
+
+
+def _fatal_in_a_file(file: Subject) -> list[Finding]:
+    return [finding for rule in _rules(advice=False, by_file=True) for finding in rule.check(file)]
+
+
+def _all_about_a_file(file: Subject) -> list[Finding]:
+    return [finding for rule in _rules(advice=True, by_file=True) for finding in rule.check(file)]
+
+
+@cache
+def _rules(advice: bool, by_file: bool) -> list[ModuleType]:
+    ours = [*_FATAL, *_FATAL_IN_FILES, *(_ADVISORY if advice else ())]
+    theirs = [*_of_connectors(fatal=True), *(_of_connectors(fatal=False) if advice else ())]
+    return [
+        *(rule for rule in ours if (rule not in _ACROSS_FILES) == by_file),
+        *(rule for rule in theirs if getattr(rule, "IS_BY_FILE", False) == by_file),
+    ]
 
 
 def _of_connectors(fatal: bool) -> list[ModuleType]:

@@ -2,8 +2,10 @@
 
 import zipfile
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
+from onceql.check.needs import kinds_of_options
 from onceql.check.rules.subject import Subject
 from onceql.jars.bundles import bundles_for
 from onceql.model.findings import Finding, Place
@@ -18,15 +20,9 @@ def check(subject: Subject) -> Iterator[Finding]:
     places = dict.fromkeys(jars.files, Place(SETTINGS_FILE)) | project.jars
     if not places:
         return
-    functions = {
-        statement.tokens[at + 1].value
-        for statement in project.statements
-        for at, word in enumerate(statement.words[:-1])
-        if word == "AS" and "FUNCTION" in statement.words[:4]
-    }
-    provided = {
-        path: _provided(path, functions) for path in (*jars.cache.classpath(bundles_for(project.option_lists)), *places)
-    }
+    functions = frozenset(subject.in_each_file(_classes_of_functions))
+    bundled = jars.cache.classpath(bundles_for(kinds_of_options(project)))
+    provided = {path: _provided(path, path.stat().st_ctime_ns, functions) for path in (*bundled, *places)}
     # A jar of ADD JAR is for its own file alone.
     for path, place in places.items():
         for other, classes in provided.items():
@@ -43,7 +39,13 @@ def check(subject: Subject) -> Iterator[Finding]:
             yield Finding("jar-clash", f"{path.name} holds a copy of Flink itself.", fix, place, "warning")
 
 
-def _provided(jar: Path, functions: set[str]) -> set[str]:
+def _classes_of_functions(file: Subject) -> Iterator[str]:
+    for statement in (statement for statement in file.project.statements if "FUNCTION" in statement.words[:4]):
+        yield from (statement.tokens[at + 1].value for at, word in enumerate(statement.words[:-1]) if word == "AS")
+
+
+@lru_cache(maxsize=256)
+def _provided(jar: Path, _changed_at: int, functions: frozenset[str]) -> set[str]:
     """Its connectors, formats and functions. Libraries that both bring do no harm as a rule."""
     with zipfile.ZipFile(jar) as archive:
         entries = set(archive.namelist())

@@ -9,11 +9,11 @@ from onceql.project.source import SETTINGS_FILE
 
 def check(subject: Subject) -> Iterator[Finding]:
     for policy in subject.project.settings.policy.placement:
-        if policy.catalog not in subject.project.start.catalogs:
+        if subject.file == SETTINGS_FILE and policy.catalog not in subject.project.start.catalogs:
             message = f"The placement policy names a catalog `{policy.catalog}` that no file declares."
             fix = did_you_mean(policy.catalog, subject.project.start.catalogs) or "declare it, or remove the policy."
             yield Finding("placement", message, fix, Place(SETTINGS_FILE))
-        for table in subject.resolution.definitions.tables:
+        for table in subject.definitions.tables:
             connector = table.connector or table.traits.family
             if table.name.catalog == policy.catalog and connector not in policy.allow:
                 message = (

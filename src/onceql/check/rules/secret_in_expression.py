@@ -15,7 +15,7 @@ def check(subject: Subject) -> Iterator[Finding]:
         for remark in subject.resolution.remarks.get(script.file, ()):
             if remark.secret and remark.secret in secrets:
                 yield leak(remark.secret, remark.cause, script.writes[remark.write].place)
-    for table in subject.resolution.definitions.tables:
+    for table in subject.definitions.tables:
         for column in table.columns:
             for secret in (name for name in PLACEHOLDER.findall(column.expression or "") if name in secrets):
                 message = (

@@ -13,7 +13,7 @@ _IGNORE = re.compile(r"onceql:\s*ignore\s+([\w-]+(?:\s*,\s*[\w-]+)*)", re.IGNORE
 
 
 def as_configured(findings: Iterable[Finding], project: Project, configurable: Collection[str]) -> list[Finding]:
-    silenced = [silence for source in project.sources.values() for silence in _silenced(source)]
+    silenced = [silence for source in project.sources.values() if source.names_onceql for silence in _silenced(source)]
     named = [(rule, Place(SETTINGS_FILE)) for rule in project.settings.rules] + [(rule, at) for rule, at, _ in silenced]
     kept = [
         Finding(
@@ -32,14 +32,13 @@ def as_configured(findings: Iterable[Finding], project: Project, configurable: C
             kept.append(finding)
         elif not (finding.place and (finding.rule, finding.place.file, finding.place.line) in quiet):
             severity = project.settings.rules.get(finding.rule, finding.severity)
-            kept += [] if severity == "off" else [replace(finding, severity=severity)]
+            if severity != "off":
+                kept.append(finding if severity == finding.severity else replace(finding, severity=severity))
     return kept
 
 
 def _silenced(source: Source) -> Iterator[tuple[str, Place, int]]:
     """Each rule that a comment names, with the line that it speaks of: its own, or else the next that holds SQL."""
-    if not _IGNORE.search(source.text):
-        return
     found = list(comments(source.text))
     ends = {comment.start(): comment.end() for comment in found}
     for comment in found:

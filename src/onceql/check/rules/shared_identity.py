@@ -5,19 +5,23 @@ from itertools import combinations
 
 from onceql.check.rules.subject import Subject
 from onceql.model.findings import Finding
+from onceql.model.jobs import Job, TableUse
 from onceql.seams.connector import Claim
 from onceql.seams.registry import connector_of
 
 
 def check(subject: Subject) -> Iterator[Finding]:
-    uses = ((job, use) for job in subject.resolution.jobs for use in job.uses)
-    claims = [(job, use, claim) for job, use in uses if (claim := connector_of(use.table).claim_of(use))]
-    for (job, use, ours), (other_job, other, theirs) in combinations(claims, 2):
+    for (job, use, ours), (other_job, other, theirs) in combinations(subject.in_each_file(_claims), 2):
         if _overlap(ours, theirs):
             one, another = f"{use.table.name.object} in {job.name}", f"{other.table.name.object} in {other_job.name}"
             message = f"{one} and {another} share a {ours.option}."
             fix = f"give each its own, if need be by a hint: /*+ OPTIONS('{ours.option}' = '…') */."
             yield Finding("shared-identity", message, fix, subject.resolution.place_of(other_job))
+
+
+def _claims(file: Subject) -> Iterator[tuple[Job, TableUse, Claim]]:
+    uses = ((job, use) for job in file.resolution.jobs for use in job.uses)
+    return ((job, use, claim) for job, use in uses if (claim := connector_of(use.table).claim_of(use)))
 
 
 def _overlap(one: Claim, other: Claim) -> bool:

@@ -1,16 +1,20 @@
 """A project as the rules see it: what was typed, beside what Flink made of it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeVar, cast
 
+from onceql.check.resolve.files import ResolvedFile
 from onceql.jars.project_jars import ProjectJars
 from onceql.model.findings import Patch, Place
 from onceql.model.jobs import Job, TableUse
 from onceql.model.names import Name
-from onceql.model.objects import Key, Table, key_of
+from onceql.model.objects import Definitions, Key, Table
 from onceql.model.resolution import Resolution
 from onceql.model.traits import has_own_tables
+from onceql.plan.changelog import Changelog, changelogs_of
 from onceql.plan.state.reader import PlanReader
 from onceql.plan.state.streams import Stateful
 from onceql.project.declarations import Declaration
@@ -20,6 +24,8 @@ from onceql.project.script import Scoped, Script, Setting
 from onceql.project.source import SETTINGS_FILE, read_source
 from onceql.project.statement import Statement
 from onceql.project.syntax import creates_catalog
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -50,9 +56,44 @@ def _up_to(last: Stateful, operators: dict[str, Stateful]) -> dict[str, Stateful
 
 @dataclass(frozen=True)
 class Subject:
+    """The whole project, or one file of it. That has only its own script and job, and can look up any declaration."""
+
     project: Project
     resolution: Resolution
     jars: ProjectJars
+    files: Mapping[Script, ResolvedFile] = field(default_factory=dict)
+    file: str | None = None  # if it is one
+
+    def in_each_file(self, find: Callable[["Subject"], Iterable[T]]) -> list[T]:
+        """Return what `find` gives for each. It is asked again only about the files that an edit has reached."""
+        found: list[T] = []
+        for script, file in self.files.items():
+            if (own := file.found.get(find)) is None:
+                own = file.found[find] = tuple(find(self._part(script, file)))
+            found += own
+        return found
+
+    def settings_file(self) -> "Subject":
+        """onceql.toml, as a file that has only settings."""
+        return self._part(None, ResolvedFile(SETTINGS_FILE, has_steps=False, places={}))
+
+    def _part(self, script: Script | None, file: ResolvedFile) -> "Subject":
+        if file not in self._parts:
+            jobs = (file.job,) if file.job else ()
+            resolution = replace(
+                self.resolution,
+                jobs=jobs,
+                places=ChainMap(dict(file.places), cast(dict[Key, Place], self.resolution.places)),
+                inserts=tuple(file.inserts),
+                advice={job.name: file.advice for job in jobs},
+            )
+            project = replace(self.project, scripts=[script] if script else [])
+            self._parts[file] = Subject(project, resolution, self.jars, file=file.name)
+        return self._parts[file]
+
+    @cached_property
+    def _parts(self) -> dict[ResolvedFile, "Subject"]:
+        return {}
 
     @cached_property
     def dataflows(self) -> list[Dataflow]:
@@ -71,11 +112,18 @@ class Subject:
 
     @cached_property
     def declarations(self) -> dict[Key, Declaration]:
-        return {key_of(declaration.kind, declaration.name): declaration for declaration in self.project.declarations}
+        every = self.project.declarations
+        return every.by_key if self.file is None else {own.key: own for own in every.by_file.get(self.file, ())}
+
+    @cached_property
+    def definitions(self) -> Definitions:
+        """What its declarations came to."""
+        return Definitions.of(map(self.resolution.definitions.by_key.get, self.declarations))
 
     @property
     def settings(self) -> Iterator[tuple[str, Setting]]:
-        yield from self.project.start.defaults.items()
+        if self.file in (None, SETTINGS_FILE):
+            yield from self.project.start.defaults.items()
         yield from (pair for script in self.project.scripts for pair in script.settings)
 
     def renaming(self, key: str, setting: Setting, new: str) -> tuple[Patch, ...]:
@@ -90,11 +138,15 @@ class Subject:
             return ()
         return (Patch(start, start + len(key), new),) if start >= 0 else ()
 
-    @property
-    def streamed(self) -> Iterator[tuple[Job, TableUse]]:
+    @cached_property
+    def streamed(self) -> list[tuple[Job, TableUse]]:
         """Each source of each streaming job."""
-        for job in self.resolution.jobs:
-            yield from ((job, use) for use in job.uses if not use.writes and use not in job.lookups)
+        return [(job, use) for job in self.resolution.jobs for use in job.sources]
+
+    @cached_property
+    def changelogs(self) -> list[tuple[Job, dict[int, Changelog]]]:
+        """For each streaming job, the changes that reach each of its sinks."""
+        return [(job, changelogs_of(job)) for job in self.resolution.jobs]
 
     def place_in(self, job: Job, use: TableUse, word: str = "") -> Place | None:
         """Where the table is declared: at a word of its CREATE if that has it, and else at its name."""
@@ -105,20 +157,23 @@ class Subject:
         declared = None if use.temporary else self.resolution.place_of(use.table)
         return declared or (create.statement.place() if create else None)
 
-    @property
-    def option_lists(self) -> Iterator[tuple[str, Statement, list[Option]]]:
+    @cached_property
+    def option_lists(self) -> list[tuple[str, Statement, list[Option]]]:
         """Each WITH clause and hint, after the connector that it is meant for."""
-        for script in self.project.scripts:
-            for scoped in (scoped for scoped in (*script.objects, *script.steps) if not scoped.statement.broken):
-                for options in option_lists(scoped.statement):
-                    yield self._connector_for(options, scoped, script), scoped.statement, options
+        return [
+            (self._connector_for(options, scoped, script), scoped.statement, options)
+            for script in self.project.scripts
+            for scoped in (*script.objects, *script.steps)
+            if not scoped.statement.broken
+            for options in option_lists(scoped.statement)
+        ]
 
     @cached_property
     def _jobs(self) -> dict[str, Script]:
         return {script.job_name: script for script in self.project.jobs}
 
     def create_of(self, name: Name, script: Script) -> Scoped | None:
-        declaration = self.declarations.get(("table", name))
+        declaration = self.project.declarations.by_key.get(("table", name))
         temporary = (step for step in reversed(script.steps) if step.defines == name and step.statement.has("CREATE"))
         return next(temporary, declaration.first if declaration else None)
 

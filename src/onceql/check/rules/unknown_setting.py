@@ -13,8 +13,8 @@ _NEAR = 0.92
 
 
 def check(subject: Subject) -> Iterator[Finding]:
-    known = set(known_keys())
     for key, setting in subject.settings:
+        known = known_keys()
         if key in known or key == REQUIRE_ON_CONFLICT or bringing_setting(key) or dropping_setting(key):
             continue
         if fix := did_you_mean(key, known, _NEAR):

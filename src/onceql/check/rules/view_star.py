@@ -12,7 +12,7 @@ from onceql.project.syntax import query_start
 
 def check(subject: Subject) -> Iterator[Finding]:
     definitions = subject.resolution.definitions
-    for view in filter(definitions.is_stored, definitions.views):
+    for view in filter(definitions.is_stored, subject.definitions.views):
         create = subject.declarations["table", view.name].first
         statement = create.statement
         start = query_start(statement) or 0

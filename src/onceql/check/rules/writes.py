@@ -10,7 +10,7 @@ from onceql.model.jobs import Job
 from onceql.model.objects import Table
 from onceql.model.plan_graph import PlanNode
 from onceql.model.traits import settings_prefixes
-from onceql.plan.changelog import Changelog, Changes, Columns, changelogs_of, name_of, node_of
+from onceql.plan.changelog import Changelog, Changes, Columns, name_of, node_of
 from onceql.seams.registry import connector_of
 
 MATERIALIZE = "table.exec.sink.upsert-materialize"
@@ -101,9 +101,8 @@ def quoted(names: Iterable[str]) -> str:
 
 
 def writes_in(subject: Subject) -> Iterator[Write]:
-    for job in subject.resolution.jobs:
-        changelogs, places = changelogs_of(job), subject.inserts_of(job)
-        graph = job.graph
+    for job, changelogs in subject.changelogs:
+        graph, places = job.graph, subject.inserts_of(job)
         yield from (Write(job, places[use.node], use.table, graph[use.node], changelogs[use.node]) for use in job.sinks)
 
 

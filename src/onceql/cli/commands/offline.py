@@ -9,12 +9,12 @@ from typing import Annotated
 import typer
 from typer import Argument, Context, Option
 
-from onceql.cli.invocation import Debug, Invocation, Json, invoked
+from onceql.cli.invocation import Debug, Json, invoked
 from onceql.cli.output import annotations, documents, graphs, outcomes, render
-from onceql.cli.output.terminal import TerminalProgress, print_json, text
+from onceql.cli.output.terminal import print_json, text
 from onceql.deploy.history.revisions import git
 from onceql.model.findings import Finding, OnceqlError, errors_in
-from onceql.model.reports import HISTORIES, CheckReport
+from onceql.model.reports import HISTORIES
 
 app = typer.Typer()
 
@@ -66,7 +66,7 @@ def check(
 
             return check_at_each_save(invocation, wanted, flink_version)
         try:
-            report = _checked(invocation, wanted, fix, flink_version)
+            report = invocation.workspace().check(wanted, fix, flink_version)
         except OnceqlError as failure:
             if not annotated:
                 raise
@@ -181,15 +181,6 @@ def lock(
         if export:
             lines.append(text(f"{export} has {len(invocation.workspace().export_jars(export))} jars."))
         invocation.show(pinned.model_dump(), lines)
-
-
-def _checked(invocation: Invocation, paths: list[Path], fix: bool, flink_version: str | None) -> CheckReport:
-    from onceql.cli.resident import client
-
-    asks = client.is_wanted() and invocation.folder.is_dir() and not (fix or invocation.debug)
-    where = invocation.folder, invocation.environment
-    report = client.check(*where, paths, flink_version, TerminalProgress()) if asks else None
-    return report or invocation.workspace().check(paths, fix, flink_version)
 
 
 def _annotate(findings: tuple[Finding, ...], output: CheckFormat, folder: Path) -> None:

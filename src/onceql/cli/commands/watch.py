@@ -1,21 +1,24 @@
-"""`check --watch`. The process keeps Flink warm, and plans only what a save has changed."""
+"""`check --watch`: has the daemon check at each save."""
 
-import os
-import sys
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 import watchfiles
 
 from onceql.cli.invocation import Invocation
 from onceql.cli.output import render
-from onceql.cli.output.terminal import out
+from onceql.cli.output.terminal import TerminalProgress, out
+from onceql.daemon.calls import Daemon
 from onceql.model.findings import OnceqlError
+from onceql.model.progress import Progress
 
 _READ = (".sql", ".toml", ".lock", ".jar", ".py", ".txt")
 
 
 def check_at_each_save(invocation: Invocation, paths: list[Path], flink_version: str | None) -> None:
-    workspace = invocation.workspace()
+    workspace = invocation.workspace(Progress())
+    check = partial(workspace.check, [path.resolve() for path in paths], flink_version=flink_version)
 
     def is_read(_: object, path: str) -> bool:
         file = Path(path)
@@ -27,13 +30,13 @@ def check_at_each_save(invocation: Invocation, paths: list[Path], flink_version:
     saves = watchfiles.watch(
         workspace.root, watch_filter=is_read, rust_timeout=200, yield_on_timeout=True, raise_interrupt=False
     )
-    for turn, changes in enumerate(saves):
-        if any(path.endswith((".jar", "onceql.lock", "onceql.toml")) for _, path in changes):
-            os.execv(sys.executable, sys.orig_argv)  # a JVM keeps the classes that it has loaded
-        if changes or not turn:
-            try:
-                lines = [*render.check(workspace.check(paths, flink_version=flink_version))]
-            except OnceqlError as failure:
-                lines = [*render.findings(failure.findings)]
-            out.clear()
-            invocation.say(lines)
+    with suppress(KeyboardInterrupt), closing(Daemon(workspace.root, invocation.environment, flink_version)) as daemon:
+        for turn, changes in enumerate(saves):
+            if changes or not turn:
+                try:
+                    with TerminalProgress().step("Checking with Flink's planner"):
+                        lines = [*render.check(daemon.call(check))]
+                except OnceqlError as failure:
+                    lines = [*render.findings(failure.findings)]
+                out.clear()
+                invocation.say(lines)

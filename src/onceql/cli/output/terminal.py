@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from threading import Lock
+from typing import Any
 
 from rich import progress as bars
 from rich.console import Console, RenderableType
@@ -32,9 +33,15 @@ class _Sideline(Console):
         self.quiet = True
 
 
-# No markup: what users wrote stays text.
-out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-err = _Sideline(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+_PLAIN: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False, "soft_wrap": True}  # text stays text
+out = Console(**_PLAIN)
+err = _Sideline(**_PLAIN, stderr=True)
+
+
+def look_at_streams() -> None:
+    """Find out again whether they are terminals, and of what kind. In a daemon each command has others."""
+    for console in (out, err):
+        Console.__init__(console, **_PLAIN, stderr=console is err)
 
 
 def text(*parts: str | tuple[str, str]) -> Text:
@@ -52,6 +59,9 @@ def write(console: Console, line: RenderableType) -> None:
     """A pipe has no width, so a table is not folded to fit one."""
     if console.is_terminal:
         console.print(line)
+    elif isinstance(line, Text):  # which rich would take a hundred times as long to print
+        console.file.write(f"{line.plain}\n")
+        console.file.flush()
     else:
         Console(file=console.file, width=_UNLIMITED, soft_wrap=True).print(line)
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import jpype
@@ -94,6 +95,7 @@ def private_method(instance: Java, name: str, *parameter_types: Java) -> Java:
     return method
 
 
+@lru_cache(maxsize=1024)
 def _field(java_class: Java, name: str) -> Java:
     """Return the nearest field of that name, in this class or in one above it."""
     owner = java_class

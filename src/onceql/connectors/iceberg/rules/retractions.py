@@ -7,6 +7,8 @@ from onceql.check.rules.writes import Write, writes_in
 from onceql.connectors.iceberg.connector import upserts
 from onceql.model.findings import Finding
 
+IS_BY_FILE = True
+
 _UPSERT = "'write.upsert.enabled' = 'true'"
 
 

@@ -9,6 +9,8 @@ from onceql.model.findings import Finding
 from onceql.model.jobs import Job
 from onceql.model.objects import Table
 
+IS_BY_FILE = True
+
 _RULE = "skipped-changes"
 _STARTS = {
     "start-snapshot-id": "INCREMENTAL_FROM_SNAPSHOT_ID",

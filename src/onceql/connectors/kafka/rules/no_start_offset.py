@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from onceql.check.rules.subject import Subject
 from onceql.model.findings import Finding
 
+IS_BY_FILE = True
+
 _FIX = (
     "set 'scan.startup.mode' to 'earliest-offset' or 'latest-offset'. "
     "To prefer the group's offsets, set 'properties.auto.offset.reset' to 'earliest' or 'latest'."

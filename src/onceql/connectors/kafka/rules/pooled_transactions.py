@@ -7,6 +7,7 @@ from onceql.connectors.kafka.delivery import KAFKA
 from onceql.model.findings import Finding
 
 IS_FATAL = True
+IS_BY_FILE = True
 
 _OPTION = "sink.transaction-naming-strategy"
 

@@ -7,6 +7,8 @@ from onceql.check.rules.subject import Subject
 from onceql.model.findings import Finding
 from onceql.model.jobs import Job, TableUse
 
+IS_BY_FILE = True
+
 _RULE = "source-parallelism"
 _SERVER_IDS = re.compile(r"\s*([0-9]+)\s*(?:-\s*([0-9]+)\s*)?")
 

@@ -7,6 +7,7 @@ from onceql.check.rules.writes import MATERIALIZE, fix_for_key, writes_in
 from onceql.model.findings import Finding
 
 IS_FATAL = True  # no job that breaks it can run, so it has no severity to choose
+IS_BY_FILE = True
 
 
 def check(subject: Subject) -> Iterator[Finding]:

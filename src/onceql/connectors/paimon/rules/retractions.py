@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from onceql.catalogs.paimon.release import is_paimon_1_2
 from onceql.check.rules.subject import Subject
 from onceql.check.rules.writes import Write, quoted, writes_in
-from onceql.model.findings import Finding
+from onceql.model.findings import Finding, Place
+from onceql.model.names import Name
 
 _NOT_RETRACTING = (
     *("min", "max", "listagg", "bool_and", "bool_or", "first_value", "first_non_null_value", "first_not_null_value"),
@@ -21,15 +22,24 @@ _BY_GROUP = (
 
 
 def check(subject: Subject) -> Iterator[Finding]:
-    writers = Counter(insert.sink.name for insert in subject.resolution.inserts)
-    for write in writes_in(subject):
+    faults = subject.in_each_file(_faults)
+    writers = Counter(insert.sink.name for insert in subject.resolution.inserts if faults)
+    for table, place, if_alone, if_shared in faults:
+        if fault := if_shared if writers[table] > 1 else if_alone:
+            message = f"The query takes rows back when they change or go, and {table} {fault[0]}."
+            yield Finding("retractions", message, fault[1], place)
+
+
+def _faults(file: Subject) -> Iterator[tuple[Name, Place, tuple[str, str] | None, tuple[str, str] | None]]:
+    """Those of each INSERT, if it alone writes its table and if it doesn't."""
+    for write in writes_in(file):
         if write.table.traits.family != "paimon" or write.ignores_deletes or write.option("rowkind.field"):
             continue
         if write.node.spec.get("requireUpsertMaterialize") or not (write.changes.old_rows or write.changes.deletes):
             continue
-        if fault := _fault(write, is_shared=writers[write.table.name] > 1):
-            message = f"The query takes rows back when they change or go, and {write.table.name} {fault[0]}."
-            yield Finding("retractions", message, fault[1], write.place)
+        if_alone, if_shared = _fault(write, is_shared=False), _fault(write, is_shared=True)
+        if if_alone or if_shared:
+            yield write.table.name, write.place, if_alone, if_shared
 
 
 def _fault(write: Write, is_shared: bool) -> tuple[str, str] | None:

@@ -7,6 +7,8 @@ from onceql.check.rules.subject import Subject
 from onceql.model.findings import Finding
 from onceql.model.objects import Table
 
+IS_BY_FILE = True
+
 _NEWER = 'set flink_version = "1.19" or later, which has Paimon 1.3'
 
 

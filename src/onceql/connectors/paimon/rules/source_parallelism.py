@@ -9,6 +9,8 @@ from onceql.flink.settings import seconds
 from onceql.model.findings import Finding
 from onceql.model.objects import Table
 
+IS_BY_FILE = True
+
 _RULE = "source-parallelism"
 _SHUFFLE = "read.shuffle-bucket-with-partition"
 

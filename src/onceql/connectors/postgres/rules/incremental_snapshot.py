@@ -9,6 +9,7 @@ from onceql.model.objects import Table
 from onceql.seams.connector import STARTUP_MODE
 
 IS_FATAL = True
+IS_BY_FILE = True
 
 _SNAPSHOT_MODE = "debezium.snapshot.mode"
 

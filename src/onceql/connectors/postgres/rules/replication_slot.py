@@ -8,11 +8,12 @@ from onceql.catalogs.jdbc.postgres import address_of
 from onceql.check.rules.subject import Subject
 from onceql.connectors.postgres.options import publication_of, publishing_mode, slot_of
 from onceql.model.findings import Finding
+from onceql.model.jobs import Job, TableUse
 from onceql.model.objects import Table
 
 
 def check(subject: Subject) -> Iterator[Finding]:
-    readers = [(job, use) for job, use in subject.streamed if use.table.connector == "postgres-cdc"]
+    readers = subject.in_each_file(_readers)
     faults = [(job, use, fault) for job, use in readers for fault in _by_itself(use.table)]
     for (job, use), (_, other) in permutations(readers, 2):
         if address_of(use.table.options) == address_of(other.table.options):
@@ -20,6 +21,10 @@ def check(subject: Subject) -> Iterator[Finding]:
     yield from dict.fromkeys(
         Finding("replication-slot", message, fix, subject.place_in(job, use)) for job, use, (message, fix) in faults
     )
+
+
+def _readers(file: Subject) -> list[tuple[Job, TableUse]]:
+    return [(job, use) for job, use in file.streamed if use.table.connector == "postgres-cdc"]
 
 
 def _by_itself(table: Table) -> Iterator[tuple[str, str]]:

@@ -1,0 +1,100 @@
+"""Where a command starts. It hands the frequent ones to the project's daemon, and so imports next to nothing."""
+
+import io
+import os
+import re
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from onceql.daemon.addresses import address_for
+from onceql.daemon.client import Call, is_wanted
+
+_SERVED = ("check", "test", "lineage", "plan", "apply", "sql")
+# These would keep the daemon for as long as they run, or are about this very process.
+_RUN_HERE = {"--watch", "--follow", "-f", "--fix", "--debug", "--help", "--version"}
+_WITH_A_VALUE = ("-C", "--env", "--flink-version", "--allow")
+_WRITES = r"(?i)\b(INSERT|UPSERT|UPDATE|DELETE|TRUNCATE|CALL)\b"
+_INTERRUPTED = 130
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    try:
+        code = _in_daemon(arguments) if is_wanted() else None
+    except KeyboardInterrupt:
+        code = _INTERRUPTED
+    sys.exit(_run(arguments) if code is None else code)
+
+
+def _run(arguments: list[str]) -> int:
+    from onceql.cli.main import run_command
+
+    return run_command(arguments)
+
+
+def _in_daemon(arguments: list[str]) -> int | None:
+    """Returns the exit code, or None if the command is still to be run."""
+    options, words = _parsed(arguments)
+    is_shell = words == ["sql"] and os.isatty(0)
+    root = Path(options.get("-C", "")).resolve()
+    if not words or words[0] not in _SERVED or is_shell or _RUN_HERE & options.keys() or not root.is_dir():
+        return None
+    call = Call(partial(_run, arguments), Path.cwd(), has_terminal=True)
+    with suppress(OSError), _passing_signals(call) as passed:
+        address = address_for(root, options.get("--env", "local"), options.get("--flink-version"), Path.cwd())
+        word, outcome = call.through(address)
+        if word == "raised":
+            raise outcome
+        return int(outcome)
+    if passed:
+        return _INTERRUPTED
+    if call.has_begun and words[0] == "sql" and re.search(_WRITES, f"{words} {call.input.decode(errors='replace')}"):
+        print("onceql's daemon died. See whether the statement took effect before you run it again.", file=sys.stderr)
+        return 1
+    if call.input and not os.isatty(0):
+        sys.stdin = io.TextIOWrapper(io.BytesIO(call.input + sys.stdin.buffer.read()), sys.stdin.encoding)
+    return None
+
+
+def _parsed(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
+    """The options and the other words, well enough to choose a daemon. That reads them all again."""
+    options, words, rest = {}, [], iter(arguments)
+    for argument in rest:
+        if not argument.startswith("-") or "\n" in argument:
+            words.append(argument)
+        elif argument in _WITH_A_VALUE:
+            options[argument] = next(rest, "")
+        elif argument.startswith("--"):
+            name, _, options[name] = argument.partition("=")
+        else:
+            options[argument[:2]] = argument[2:]
+    return options, words
+
+
+@contextmanager
+def _passing_signals(call: Call) -> Iterator[list[int]]:
+    """Yields those that were meant to end the command, as they come."""
+    passed: list[int] = []
+
+    def interrupt(number: int, _: object) -> None:
+        passed.append(number)
+        if not call.signal(number):
+            raise KeyboardInterrupt
+
+    def suspend(number: int, _: object) -> None:
+        call.signal(number)
+        os.kill(os.getpid(), signal.SIGSTOP)
+        call.signal(signal.SIGCONT)
+
+    handlers = {signal.SIGINT: interrupt, signal.SIGTERM: interrupt, signal.SIGHUP: interrupt, signal.SIGTSTP: suspend}
+    heeded = (number for number in handlers if signal.getsignal(number) is not signal.SIG_IGN)  # as under nohup
+    before = {number: signal.signal(number, handlers[number]) for number in heeded}
+    try:
+        yield passed
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

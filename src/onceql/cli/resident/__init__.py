@@ -1,1 +1,0 @@
-"""A process that keeps Flink warm between one `check` and the next. A user has at most one."""
