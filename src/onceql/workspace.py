@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from onceql.auditing.audit import audit
 from onceql.check.checking import Checked, checked, checked_goal, report_on, require_deployable
@@ -60,6 +60,8 @@ from onceql.query.console import Console
 from onceql.sandbox.sandbox import Sandbox
 from onceql.testing.generating.search import generate_tests
 from onceql.testing.running import run_tests
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -370,6 +372,11 @@ class Workspace:
             _sandbox_of(environment).stop(wipe)
             if wipe and environment.shares_store:
                 environment.store.erase()
+
+    def answer(self, question: Callable[[Environment], T]) -> T:
+        """What a function makes of the environment, for an editor's own questions."""
+        with self._offline() as environment:
+            return question(environment)
 
     def _inside(self, paths: Collection[Path]) -> list[Path]:
         wanted = [path.resolve() for path in paths]

@@ -17,7 +17,7 @@ from rich.live import Live
 from typer import Argument, Context, Option
 from typer.core import TyperGroup
 
-from onceql.cli.commands import changing, history, jobs, offline, setting_up, ui
+from onceql.cli.commands import changing, history, jobs, lsp, offline, setting_up, ui
 from onceql.cli.invocation import Debug, Invocation, Json, invoked
 from onceql.cli.output import audits, documents, render
 from onceql.cli.output.terminal import look_at_streams, out, text
@@ -42,6 +42,7 @@ app.add_typer(setting_up.app)
 app.add_typer(offline.app)
 app.add_typer(changing.app)
 app.add_typer(ui.app)
+app.add_typer(lsp.app)
 app.add_typer(jobs.app, name="job")
 app.add_typer(history.snapshot_app, name="snapshot")
 app.add_typer(history.trash_app, name="trash")

@@ -88,6 +88,11 @@ def known_keys() -> list[str]:
     return [*_options(), *_HIDDEN, SWITCH, SKIP_FIELDS, QUICK_JSON, MENDS, *_of_connectors()]
 
 
+def option_for(key: str) -> Java:
+    """Its ConfigOption, or None for a key that is not Flink's own."""
+    return _options().get(key)
+
+
 def without_unused(settings: Options, uses: Iterable[TableUse]) -> dict[str, str]:
     """Leave out the connectors' settings that bear on none of a job's tables, so that they don't restart it."""
     used = {key for use in uses for key in connector_of(use.table).settings_used_by(use)}

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from onceql.model.digests import digest
 from onceql.model.findings import Patch, Place, error
@@ -143,8 +143,7 @@ def project_entries(
     root: Path, exclude: Sequence[str], endings: tuple[str, ...] = (".sql",)
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """In path order. Hidden files, virtual environments and other projects are not ours."""
-    patterns = "|".join(fnmatch.translate(pattern.rstrip("/")) for pattern in exclude)
-    is_excluded = re.compile(patterns or "(?!)").match
+    is_excluded = _pattern_of(exclude).match
 
     def walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[tuple[str, os.DirEntry[str]]]:
         for entry in sorted(os.scandir(folder), key=attrgetter("name")):
@@ -159,3 +158,13 @@ def project_entries(
                 yield from walk(Path(entry), f"{file}/", above | {real})
 
     return walk(root, "", frozenset({root.resolve()}))
+
+
+def is_left_out(file: str, exclude: Sequence[str]) -> bool:
+    """Whether it, or a folder above it, is hidden or excluded."""
+    paths = (PurePosixPath(file), *PurePosixPath(file).parents[:-1])
+    return any(path.name.startswith(".") or _pattern_of(exclude).match(str(path)) for path in paths)
+
+
+def _pattern_of(exclude: Sequence[str]) -> re.Pattern[str]:
+    return re.compile("|".join(fnmatch.translate(pattern.rstrip("/")) for pattern in exclude) or "(?!)")

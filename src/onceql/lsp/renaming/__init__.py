@@ -1,0 +1,1 @@
+"""Renames a table or a column in every file, or refuses with a reason."""
