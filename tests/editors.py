@@ -82,7 +82,8 @@ class Editor:
         """Of an open file's present version."""
 
         def arrived():
-            assert (sent := self.latest(file))
+            sent = self.latest(file)
+            assert sent
             assert sent.version == self.versions[file]
             return list(sent.diagnostics)
 

@@ -22,5 +22,5 @@ def best_of(offers: Iterable[Offer], typed: str) -> tuple[list[Offer], bool]:
     """Those that start with what is typed, and then those that hold it. Also returns whether there are more."""
     typed = typed.lower()
     fitting = [offer for offer in offers if typed in offer.label.lower()]
-    fitting.sort(key=lambda offer: not offer.label.lower().startswith(typed))
+    fitting.sort(key=lambda offer: (offer.label.lower() != typed, not offer.label.lower().startswith(typed)))
     return fitting[:_MOST], len(fitting) > _MOST
