@@ -67,7 +67,7 @@ test: programs $(CLASSES)
 # With the long matrices, which take hours.
 test-all:
 	ONCEQL_GENERATED_BATCHES=30 ONCEQL_SEQUENCES=25 ONCEQL_REWRITTEN_KEYS=1000000 ONCEQL_SLOW_SECONDS=660 ONCEQL_AUDITS=20 \
-		ONCEQL_KILL_STRIDE=1 $(MAKE) test MARKS= QUICK_START=
+		ONCEQL_KILL_STRIDE=1 ONCEQL_REMEMBERED_EDITS=500 $(MAKE) test MARKS= QUICK_START=
 	ONCEQL_GENERATED_BATCHES=10 $(MAKE) test-versions QUICK_START=
 
 # A process holds one version of Flink, so each has a run of its own.

@@ -28,7 +28,7 @@ class Ratio:
 
 def row(work: str, baseline: str, ours: str, times_faster: float, target: float, note: str = "") -> str:
     outcome = "met" if times_faster >= target else "**missed**"
-    return f"| {work} | {baseline} | {ours} | {times_faster:.2f} | {target:.2g}: {outcome} | {note} |"
+    return f"| {work} | {baseline} | {ours} | {times_faster:.2f} | {target:.3g}: {outcome} | {note} |"
 
 
 def fact(work: str, ours: str, note: str) -> str:
@@ -36,7 +36,11 @@ def fact(work: str, ours: str, note: str) -> str:
 
 
 def spread(seconds: list[float]) -> str:
-    return f"{median(seconds):.1f} s ({min(seconds):.1f} to {max(seconds):.1f})"
+    return f"{in_seconds(median(seconds))} s ({in_seconds(min(seconds))} to {in_seconds(max(seconds))})"
+
+
+def in_seconds(seconds: float) -> str:
+    return f"{seconds:.2f}" if seconds < 2 else f"{seconds:.1f}"
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,37 @@
 """onceql alone, at the usual size and at ten times that."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from statistics import median
 
-from bench.figures import Run, fact
+from bench.figures import fact, in_seconds
 from bench.servers import Servers
-from bench.warehouse import Warehouse
+from bench.warehouse import Warehouse, daemon_mb, end_daemons
+
+_EDITS = 5
 
 
 def measure(servers: Servers, repeat: int, scale: float) -> Iterator[object]:
-    small, large = (dict(_runs(Warehouse(servers, int(1000 * size), int(200 * size)))) for size in (scale, 10 * scale))
-    for work, one in small.items():
-        ten = large[work]
-        note = f"{ten.seconds / one.seconds:.1f} times its {one.seconds:.1f} s; peak {ten.peak_mb:,} MB, from {one.peak_mb} MB"
-        yield fact(f"ten times the size: {work}", f"{ten.seconds:.1f} s", note)
+    small, large = (list(_runs(Warehouse(servers, int(1000 * size), int(200 * size)))) for size in (scale, 10 * scale))
+    for (work, one, small_mb), (_, ten, large_mb) in zip(small, large, strict=True):
+        note = f"{ten / one:.1f} times its {in_seconds(one)} s; peak {large_mb:,} MB, from {small_mb} MB"
+        yield fact(f"ten times the size: {work}", f"{in_seconds(ten)} s", note)
 
 
-def _runs(warehouse: Warehouse) -> Iterator[tuple[str, Run]]:
-    yield "`check`, cold", warehouse.cold_check()
-    warehouse.edit_a_job()
-    yield "`check` after one edit", warehouse.check()
+def _runs(warehouse: Warehouse) -> Iterator[tuple[str, float, int]]:
+    def after(edit: Callable[[], None]) -> float:
+        edit()
+        return warehouse.check().seconds
+
+    def with_peak(work: str, seconds: float) -> tuple[str, float, int]:
+        return work, seconds, daemon_mb(warehouse.root, "VmHWM")
+
+    yield with_peak("`check`, cold", warehouse.cold_check().seconds)
+    for what, edit in (("job", warehouse.edit_a_job), ("table", warehouse.edit_a_table)):
+        yield with_peak(f"`check` after an edit of a {what}", median(after(edit) for _ in range(_EDITS)))
     for job in warehouse.root.glob("job_*.sql"):
         job.unlink()
-    yield "`apply` of the checked tables", warehouse.onceql("apply", "--yes")
-    yield "`plan` with nothing to do", (planned := warehouse.onceql("plan"))
+    yield with_peak("`apply` of the checked tables", warehouse.onceql("apply", "--yes").seconds)
+    yield with_peak("`plan` with nothing to do", (planned := warehouse.onceql("plan")).seconds)
     assert json.loads(planned.output)["changes"] == []
+    end_daemons(warehouse.root)

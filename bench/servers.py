@@ -1,5 +1,6 @@
 """One KafkaServer, one metastore and one Flink cluster, which onceql and the baselines share."""
 
+import json
 import operator
 import os
 import sys
@@ -72,6 +73,10 @@ class Servers:
 
     def batch(self, *statements: str) -> list[str]:
         return list(map(str, self.stock(list(statements), {"execution.runtime-mode": "batch"}).collect()))
+
+    def bare_flink(self, statements: list[str]) -> Run:
+        (file := self.home / "statements.json").write_text(json.dumps(statements))
+        return timed([sys.executable, Path(__file__).with_name("bare_flink.py"), file, *self.connectors])
 
     def sql_client(self, statements: list[str]) -> Run:
         """As `sql-client.sh -f` starts it."""

@@ -1,17 +1,21 @@
 """What is remembered of one check must never show in the next."""
 
+import os
 import random
 import subprocess
 import sys
 
+import pytest
 from pydantic import TypeAdapter
-from support import BLACKHOLE, DATAGEN, kafka
+from support import BLACKHOLE, DATAGEN, HIVE, kafka
 
 from onceql.check.checking import checked
 from onceql.environment.environment import Environment
 from onceql.model.jobs import Job
 from onceql.model.progress import Progress
+from onceql.project.loader import load
 
+ONCE = "/*+ OPTIONS('sink.delivery-guarantee' = 'exactly-once', 'sink.transactional-id-prefix' = 'p') */"
 # Each file's versions: sound ones, some that break others, and none at all.
 VERSIONS = {
     "catalogs.sql": [f"CREATE CATALOG c WITH ('type' = 'paimon', 'warehouse' = '/{path}')" for path in ("one", "two")],
@@ -56,6 +60,27 @@ VERSIONS = {
             ("", "scr"),
         ]
     ],
+    # These bring findings in other files than their own, or findings that depend on other files.
+    "unread.sql": [
+        f"{before}CREATE TABLE unread (k INT, v INT) {kafka('u').replace('scan.startup.mode', key)}"
+        for before in ("", "\n\n")
+        for key in ("properties.group.id", "properties.client.id")
+    ],
+    "reader.sql": [
+        f"CREATE TEMPORARY TABLE t (k INT, v INT) {kafka('t')}; {comment}\nINSERT INTO t {hint} SELECT * FROM {source}"
+        for comment, hint, source in [
+            ("", ONCE, "unread"),
+            ("", "", "src"),
+            ("-- onceql: ignore no-such-rule", ONCE, "${SOURCE}"),
+        ]
+    ],
+    "rival.sql": [
+        f"CREATE TEMPORARY TABLE t (k INT) {kafka('t')}; INSERT INTO t {hint} SELECT k FROM src" for hint in ("", ONCE)
+    ],
+    "base.sql": ["CREATE DATABASE spare", "", "\nCREATE DATABASE spare"],
+    "user.sql": [f"CREATE TABLE spare.t (k INT) {BLACKHOLE}; USE spare; CREATE VIEW v AS SELECT 1 AS one"],
+    ".env": ["SOURCE=unread", "SOURCE=twin", ""],
+    "onceql.toml": ["", '[policy]\ncomments = ["view"]', 'set = { "table.exec.state.ttl" = "30" }'],
     "copy.sql": [
         f"CREATE TEMPORARY TABLE t (v INT, k INT) {BLACKHOLE}; INSERT INTO t SELECT {each} FROM twin"
         for each in ("k, v", "v, k")
@@ -64,23 +89,63 @@ VERSIONS = {
 
 
 def resolution_of(project, remembering):
-    with checked(Environment(project.root, "local", Progress(), {}), remembering=remembering) as check:
+    environment = Environment(project.root, "local", Progress(), {})
+    afresh = None if remembering else load(project.root, environment.settings, "local", environment.variables)
+    with checked(environment, afresh, remembering=remembering) as check:
         return check.resolution, check.findings
 
 
 def test_after_any_edits_a_remembered_answer_equals_a_cold_one(project):
     dice = random.Random(8)
     project.write({name: versions[0] for name, versions in VERSIONS.items()})
-    outcomes = set()
-    for _ in range(30):
+    rules = set()
+    for _ in range(int(os.environ.get("ONCEQL_REMEMBERED_EDITS", "45"))):
         for name in dice.sample(list(VERSIONS), 2):
             project.write({name: dice.choice([VERSIONS[name][0], dice.choice(VERSIONS[name])])})
         cold = resolution_of(project, remembering=False)
         assert repr(resolution_of(project, remembering=True)) == repr(cold)
         assert project.findings() == project.findings()
         assert len(project.findings()) == len(cold[1])
-        outcomes.add((len(cold[0].jobs), len(cold[1])))
-    assert len(outcomes) > 4
+        rules |= {finding.rule for finding in cold[1]}
+    assert rules >= {"no-start-offset", "shared-identity", "unknown-table", "unknown-database"}
+
+
+def test_an_edit_is_seen_that_keeps_the_size_and_the_time_of_a_file(project):
+    job = f"CREATE TABLE t (a INT) {DATAGEN}; CREATE TABLE o (a INT) {BLACKHOLE}; INSERT INTO o SELECT a FROM t"
+    assert project.write({"a.sql": job}).findings() == project.findings() == []
+    written = (project.root / "a.sql").stat()
+    project.edit("a.sql", "SELECT a", "SELECT b")
+    os.utime(project.root / "a.sql", ns=(written.st_atime_ns, written.st_mtime_ns))
+    assert [finding["rule"] for finding in project.findings()] == ["unknown-column"]
+
+
+def test_only_the_files_that_an_edit_reaches_are_resolved_again(project):
+    def resolved():
+        environment = Environment(project.root, "local", Progress(), {})
+        with checked(environment, remembering=True) as check:
+            return {job.name: job for job in check.resolution.jobs}
+
+    for name in "ab":
+        table = f"CREATE TABLE {name} (i INT) {DATAGEN}; CREATE VIEW {name}_view AS SELECT i FROM {name}"
+        job = f"CREATE TEMPORARY TABLE o (i INT) {BLACKHOLE}; INSERT INTO o SELECT i FROM {name}_view"
+        project.write({f"{name}_table.sql": table, f"{name}.sql": job})
+    before = resolved()
+    project.edit("a_table.sql", "(i INT)", "(i INT, j INT)")
+    assert [name for name, job in resolved().items() if job is not before[name]] == ["a"]
+
+
+@pytest.mark.every_flink
+def test_a_long_chain_of_views_in_a_metastore_is_checked_and_keeps_its_event_time(project):
+    """Left to Flink, each view would take about twice as long as the one below it."""
+    views = [f"CREATE VIEW v{n + 1} AS SELECT k, t FROM V{n} WHERE k <> {n};" for n in range(40)]
+    window = "SELECT COUNT(*) AS n FROM TABLE(TUMBLE(TABLE v40, DESCRIPTOR(t), INTERVAL '1' DAY)) GROUP BY window_start, window_end"
+    tables = f"CREATE TABLE v0 (k INT, t TIMESTAMP(3), WATERMARK FOR t AS t) {DATAGEN}; CREATE TABLE o (n BIGINT) {BLACKHOLE};"
+    project.write(
+        {"a.sql": f"{HIVE} {tables} {' '.join(views)} CREATE VIEW w AS {window}; INSERT INTO o SELECT n FROM w"}
+    )
+    resolution, findings = resolution_of(project, remembering=False)
+    assert findings == []
+    assert any("window-aggregate" in kind for kind in resolution.jobs[0].graph.kinds)
 
 
 def test_another_way_to_the_same_name_is_an_edit(project):
@@ -98,9 +163,9 @@ def test_with_nothing_changed_no_jvm_starts_and_a_watcher_sees_each_save(project
     command = [sys.executable, "-m", "onceql", "-C", project.root, "check", "--watch"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watcher:
         try:
-            assert next(line for line in watcher.stdout if "2 jobs:" in line)
+            assert next(line for line in watcher.stdout if "4 jobs:" in line)
             project.write({"sums.sql": VERSIONS["sums.sql"][-1]})
-            assert "1 error" in next(line for line in watcher.stdout if "2 jobs:" in line)
+            assert "1 error" in next(line for line in watcher.stdout if "4 jobs:" in line)
         finally:
             watcher.terminate()
 

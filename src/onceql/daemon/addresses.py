@@ -51,7 +51,7 @@ def address_for(root: Path, environment: str, flink_version: str | None, folder:
     machine = [socket.gethostname(), os.getgid(), os.getgroups()]
     with suppress(OSError):  # containers may share a cache, and differ in their files and their loopback
         machine += [os.stat(f"/proc/self/ns/{kind}").st_ino for kind in ("mnt", "net")]  # noqa: PTH116
-    process = _digest(sys.executable, __file__, environment, flink_version, folder, variables, machine)
+    process = _digest(sys.prefix, __file__, environment, flink_version, folder, variables, machine)
     return Address(_folder() / f"{_digest(root)}-{process}")
 
 

@@ -6,7 +6,6 @@ import pickle
 import signal
 import socket
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from multiprocessing.connection import wait
@@ -17,9 +16,10 @@ from onceql.daemon.caller import Caller, silence
 from onceql.daemon.crowding import make_room
 from onceql.daemon.reuse import Reuse
 from onceql.daemon.wire import Wire
-from onceql.flink.jvm import OtherJvmNeeded
+from onceql.flink import jvm
 
 _IDLE_SECONDS = 1800
+_SECONDS_BEFORE_CHORES = 30
 
 
 def serve(own: socket.socket, address: Address | None) -> None:
@@ -41,11 +41,13 @@ def serve(own: socket.socket, address: Address | None) -> None:
 
 def _callers(listener: socket.socket) -> Iterator[socket.socket]:
     """Until none has come for long, or the folder that they work in is gone."""
-    leaving = time.monotonic() + _IDLE_SECONDS
-    while time.monotonic() < leaving and Path().stat().st_nlink:
+    idle_seconds = 0
+    while idle_seconds < _IDLE_SECONDS and Path().stat().st_nlink:
         if wait([listener], timeout=1):
             yield listener.accept()[0]
-            leaving = time.monotonic() + _IDLE_SECONDS
+            idle_seconds = 0
+        elif (idle_seconds := idle_seconds + 1) == _SECONDS_BEFORE_CHORES:
+            jvm.improve_class_archive()
 
 
 def _answer(wire: Wire, reuse: Reuse, address: Address | None) -> bool:
@@ -62,7 +64,7 @@ def _answer(wire: Wire, reuse: Reuse, address: Address | None) -> bool:
             except (Exception, KeyboardInterrupt) as failure:
                 word, outcome = "raised", _portable(failure)
             stays = reuse.may_go_on() and not caller.has_interrupted and (not address or make_room(address))
-    except OtherJvmNeeded:
+    except jvm.OtherJvmNeeded:
         word, outcome = "unfit", None
     with suppress(OSError):
         wire.send(word, (outcome, not stays))
@@ -78,9 +80,16 @@ def _portable(failure: BaseException) -> BaseException:
     return copy
 
 
-if __name__ == "__main__":
+def main(lock: str = "") -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
+    if lock:
+        jvm.list_classes()
     with socket.socket(fileno=os.dup(0)) as inherited, suppress(KeyboardInterrupt):  # closed before the JVM is
         silence(0)
-        serve(inherited, Address(Path(sys.argv[1])) if sys.argv[1:] else None)
+        serve(inherited, Address(Path(lock)) if lock else None)
+    jvm.improve_class_archive()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 
 import jpype
 
+from onceql.flink.class_archive import ClassArchive
 from onceql.flink.distribution import SAME_EVERYWHERE, add_opens, flink_jars, given_options
 from onceql.flink.java_choice import java_to_start, library_of
 from onceql.flink.versions.reflection import private_field, private_method
@@ -30,6 +31,8 @@ _listed: Sequence[Path] = ()  # and of these, the ones that the project lists
 _untried: set[str] = set()  # the ways in which it has yet to be compared with a new JVM
 _flink: str | None = None  # the version that it was started with
 _home: Path | None = None  # and the Java
+_lists_classes = False
+_class_list: tuple[ClassArchive, Path] | None = None
 
 
 class OtherJvmNeeded(BaseException):
@@ -148,6 +151,7 @@ def _start(classpath: list[Path]) -> None:
             "-Dlog4j2.statusLoggerLevel=OFF",
             "-Dlog4j2.level=" + ("INFO" if os.environ.get("ONCEQL_JAVA_LOG") else "OFF"),
             *_realm_options(),
+            *_archive_options(_home, Path(temporary)),
             *given_options("ONCEQL_JAVA_OPTIONS"),
             jvmpath=str(library_of(_home)),
             classpath=[str(jar) for jar in classpath],
@@ -158,6 +162,29 @@ def _start(classpath: list[Path]) -> None:
     # Standard output belongs to the command, and some connectors print.
     system = java("java.lang.System")
     system.setOut(system.err)
+
+
+def list_classes() -> None:
+    """Have the JVM, when it starts, note the classes that it loads. They are for `improve_class_archive`."""
+    global _lists_classes
+    _lists_classes = True
+
+
+def improve_class_archive() -> None:
+    if _class_list:
+        archive, loaded = _class_list
+        archive.improve(loaded)
+
+
+def _archive_options(home: Path, temporary: Path) -> list[str]:
+    global _class_list
+    if "SharedArchiveFile" in os.environ.get("ONCEQL_JAVA_OPTIONS", ""):
+        return []
+    archive, loaded = ClassArchive(home, flink_jars()), temporary / "classes.txt"
+    if not _lists_classes:
+        return archive.options
+    _class_list = archive, loaded
+    return [*archive.options, f"-XX:DumpLoadedClassList={loaded}"]
 
 
 def _realm_options() -> list[str]:

@@ -46,6 +46,8 @@ class ColumnEdits:
 def with_new_names(old: Table, new: Table) -> Table:
     """The old table, once its columns are renamed."""
     names = {column.id: column.name for column in new.columns if column.id}
+    if all(names.get(column.id, column.name) == column.name for column in old.columns):
+        return old
     columns = tuple(replace(column, name=names.get(column.id, column.name)) for column in old.columns)
     renamed = {before.name: after.name for before, after in zip(old.columns, columns, strict=True)}
     primary_key, partition_keys = (

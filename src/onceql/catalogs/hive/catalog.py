@@ -5,14 +5,14 @@ import uuid
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from urllib.parse import quote
 
 from onceql.catalogs.base import OWNER, OpenCatalog
 from onceql.catalogs.file_moves import Files
 from onceql.catalogs.history import DataFile
-from onceql.catalogs.hive import limits, opening
+from onceql.catalogs.hive import descriptions, limits, opening
 from onceql.catalogs.hive.files import data_files
 from onceql.catalogs.hive.storage import (
     LOCATION,
@@ -120,7 +120,7 @@ class HiveCatalog(OpenCatalog):
 
     def read_ahead(self, relations: Collection[Name]) -> None:
         with flink_errors():
-            self._ahead = dict(tables.tables_in(self._client, relations))
+            self._ahead = descriptions.records_of(relations, self.definition, self.flink) if relations else {}
 
     def foreseen(self, session: Session, table: Table) -> LiveObject | None:
         if not table.generic or tables.table_in(self._client, table.name):  # of another catalog on this metastore
@@ -131,9 +131,11 @@ class HiveCatalog(OpenCatalog):
     def read(self, session: Session, declared: Definition) -> LiveObject | None:
         if not isinstance(declared, Table | View):
             return super().read(session, declared)
-        raw = self._ahead.pop(declared.name, None) or tables.table_in(self._client, declared.name)
+        ahead = self._ahead.pop(declared.name, None)
+        raw = ahead or tables.table_in(self._client, declared.name)
         if raw and tables.is_description(raw):
-            return self._description(session, raw, declared)
+            resolve = partial(self._description, session, raw, declared)
+            return descriptions.resolved(declared.name, raw, resolve) if ahead else resolve()
         if not raw or not (held := super().read(session, declared)):
             return None
         found = held.definition
