@@ -135,6 +135,11 @@ class Environment:
             name: hashlib.scrypt(value.encode(), salt=key, n=2**14, r=8, p=1).hex()[:32] for name, value in used.items()
         }
 
+    @property
+    def shelf(self) -> Shelf:
+        """That of the project's own files."""
+        return _shelf_for(self.root, self.name, False)
+
     def project(self, more: Sequence[Source] = ()) -> Project:
         """Read its files afresh, with `more` ahead of them."""
         shelf = _shelf_for(self.root, self.name, bool(more))

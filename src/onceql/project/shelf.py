@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
@@ -69,6 +70,12 @@ class Shelf:
         self._start: Context | None = None
         self._gathered: Gathered | None = None
         self.sizes = Sizes()
+
+    def for_another_revision(self) -> "Shelf":
+        """It starts with all that this one has, and what is read onto it stays off this one."""
+        other = copy(self)
+        other.sizes = Sizes()
+        return other
 
     def sources(
         self,

@@ -31,7 +31,8 @@ def _resolved(
     environment: Environment, folder: Path, settings: Settings, revision: str, part: Part | None
 ) -> Resolution:
     variables = variables_of(environment.root, settings, environment.name, {})  # .env files are in no revision
-    project = locked_project(environment, read_lock(folder), load(folder, settings, environment.name, variables))
+    files = load(folder, settings, environment.name, variables, shelf=environment.shelf.for_another_revision())
+    project = locked_project(environment, read_lock(folder), files)
     if part:
         environment.job_jars.load(kinds_of_options(project), stand_in=True)
         project = part.of(project)
