@@ -1,6 +1,7 @@
 """`onceql lsp` with a real client and real Flink. All tests share one server and one project."""
 
 import ast
+import shutil
 import subprocess
 import tomllib
 
@@ -174,6 +175,8 @@ def test_each_file_belongs_to_the_nearest_project_or_to_none(editor, shop):
     editor.type("inner/a.sql")
     assert found(editor, "inner/a.sql") == [("unknown-table", "orders")]
     assert not [sent for sent in editor.published if "stray" in sent.uri]
+    shutil.rmtree(shop.root / "inner")
+    expect_rules(editor, "inner/a.sql", [])
 
 
 def test_a_fix_is_a_code_action(editor):
@@ -353,3 +356,9 @@ def test_a_rename_is_refused_for_what_else_the_project_holds(editor, shop, sql, 
     shop.write({"extra.sql": sql})
     with pytest.raises(JsonRpcException, match=reason):
         rename(editor, "tables/others.sql", "rea|son", "cause")
+
+
+def test_a_column_that_two_tables_share_through_a_topic_is_not_renamed_in_one(editor, shop):
+    shop.write({"extra.sql": f"CREATE TABLE echo (amount DECIMAL(10, 2)) {kafka('orders')};"})
+    with pytest.raises(JsonRpcException, match="echo has the same rows"):
+        rename(editor, JOB, "orders.am|ount", "total")

@@ -30,7 +30,7 @@ def vocabulary_of(session: Session, more_jars: Sequence[Path] = ()) -> Vocabular
         formats = _options_of(factories, *_FORMAT_FACTORIES)
         return Vocabulary(
             _reserved_words(planner),
-            _functions(session, planner),
+            _functions(planner),
             _settings(),
             {name: _in_book(name) | options for name, options in connectors.items()},
             {name: _in_book(f"{name} catalog") | options for name, options in catalogs.items()},
@@ -44,11 +44,11 @@ def _reserved_words(planner: PlannerClasses) -> frozenset[str]:
     return frozenset(str(word) for word in grammar.getTokens() if grammar.isReservedWord(word))
 
 
-def _functions(session: Session, planner: PlannerClasses) -> tuple[str, ...]:
+def _functions(planner: PlannerClasses) -> tuple[str, ...]:
     """Less the planner's own, and the Table API's names, which are not in capitals."""
     operators = planner.flink("functions.sql.FlinkSqlOperatorTable").instance(False).getOperatorList()
     names = {str(operator.getName()) for operator in operators if hasattr(operator, "getFunctionType")}
-    names |= set(session.env.listFunctions())
+    names |= set(java("org.apache.flink.table.module.CoreModule").INSTANCE.listFunctions())
     return tuple(sorted(name for name in names if name.isidentifier() and not _INTERNAL.search(name)))
 
 

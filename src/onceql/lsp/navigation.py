@@ -7,6 +7,7 @@ from onceql.lsp.index import Index
 from onceql.lsp.names import Names
 from onceql.lsp.outline import Entry, Span
 from onceql.lsp.symbols import Symbol
+from onceql.project.script import ObjectStatement
 
 
 class Occurrence(NamedTuple):
@@ -43,7 +44,16 @@ def occurrences_of(index: Index, symbol: Symbol) -> Iterator[Occurrence]:
         text = outline.text.lower().replace("``", "`")
         if "${" in text or any(spelling in text for spelling in spellings):
             for entry in outline.entries:
-                if any(token.value.lower() in spellings for token in entry.statement.tokens):
+                tokens = () if _is_out_of_reach(symbol, entry) else entry.statement.tokens
+                if any(token.value.lower() in spellings for token in tokens):
                     names = index.names_in(entry)
                     found = sorted(at for at, named in names.symbols.items() if named == symbol)
                     yield from (Occurrence(entry, names, at) for at in found)
+
+
+def _is_out_of_reach(symbol: Symbol, entry: Entry) -> bool:
+    """A short cut: hundreds of tables may each have a column of that name."""
+    if symbol.kind != "column" or not symbol.owner or not isinstance(scoped := entry.scoped, ObjectStatement):
+        return False
+    is_elsewhere = scoped.name != symbol.owner and symbol.declared is not None and symbol.declared.file != entry.file
+    return is_elsewhere and scoped.ddl.verb == "CREATE" and not scoped.references

@@ -23,6 +23,7 @@ from onceql.model.findings import Finding, OnceqlError, error
 from onceql.model.names import Name
 from onceql.model.objects import Options
 from onceql.project.script import ObjectStatement
+from onceql.project.source import SETTINGS_FILE
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -48,12 +49,13 @@ class OpenProject:
         self._index = Index()
         self._fingerprints: dict[Name, int] = {}  # of the index's definitions
         self._known_objects: list[ObjectStatement] | None = None  # the statements that those are from
-        self._lacked: Options | None = None  # the options for which the vocabulary was last read
+        self._vocabulary: tuple[Options, asyncio.Task[None]] | None = None  # its last fetch
         self._committed: dict[str, Committed | None] = {}
         self._verdicts: dict[str, asyncio.Task[tuple[int, str | None, Verdict | None]]] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         for work in (self._keep_checked(), self._keep_read(), self._follow_commits()):
             self._start(work)
+        self._note_edit()
 
     def change(self, file: str, document: Document | None) -> None:
         """None closes it."""
@@ -83,10 +85,15 @@ class OpenProject:
         return await self.index()
 
     async def learn_options(self, options: Options) -> None:
-        if options != self._lacked:
-            self._lacked = options
+        """Fetch Flink's words, with those of this connector and these formats."""
+
+        async def fetch() -> None:
             with suppress(OnceqlError):
                 self._index.take_vocabulary(await self.ask(vocabulary_for, options))
+
+        if not self._vocabulary or self._vocabulary[0] != options:
+            self._vocabulary = options, self._start(fetch())
+        await asyncio.shield(self._vocabulary[1])
 
     async def verdict(self, file: str) -> Verdict | None:
         commit, task = await last_commit(self._root), self._verdicts.get(file)
@@ -121,7 +128,8 @@ class OpenProject:
         while await self._is_edited.wait():
             self._is_edited.clear()
             try:
-                findings = await self.ask(findings_in)
+                is_there = (self._root / SETTINGS_FILE).exists()  # another branch may not have the project
+                findings = await self.ask(findings_in) if is_there else ()
             except OnceqlError as failure:
                 findings = failure.findings
             await self._is_read.wait()
@@ -146,7 +154,7 @@ class OpenProject:
         async with self._reading:
             has_changed = await self.texts.read(None if has_other_surroundings else changed)
         if has_other_surroundings:
-            self._known_objects, self._lacked, self._committed, has_changed = None, None, {}, True
+            self._known_objects, self._vocabulary, self._committed, has_changed = None, None, {}, True
         if has_changed and self._is_read.is_set():
             self._note_edit()
         self._is_read.set()
@@ -173,8 +181,7 @@ class OpenProject:
 
     async def _learn(self) -> None:
         """Fetch Flink's words once, and the tables and views if a declaration may have changed."""
-        if self._lacked is None:
-            await self.learn_options({})
+        await self.learn_options(self._vocabulary[0] if self._vocabulary else {})
         if (objects := (await self.index()).objects) is not self._known_objects:
             with suppress(OnceqlError):
                 changed = await self.ask(changed_relations, dict(self._fingerprints))

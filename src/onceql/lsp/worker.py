@@ -7,6 +7,8 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, TypeVar
 
+from onceql.model.findings import error
+
 T = TypeVar("T")
 
 
@@ -29,3 +31,5 @@ class Worker:
                     result.set_result(call())
                 except Exception as failure:
                     result.set_exception(failure)
+                except KeyboardInterrupt:  # the daemon's, which someone has told to end
+                    result.set_exception(error("interrupted", "The check was interrupted.", "type on."))

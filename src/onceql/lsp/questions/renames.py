@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from onceql.check.checking import Checked, declared
+from onceql.check.checking import Checked, checked, declared
 from onceql.check.discovery import locked_project
 from onceql.check.needs import kinds_of_options
 from onceql.deploy.planning.planning import plan_against_revision
@@ -18,6 +18,7 @@ from onceql.model.findings import OnceqlError, error, errors_in
 from onceql.model.names import Name
 from onceql.model.objects import Definitions, Table
 from onceql.model.resolution import Resolution
+from onceql.plan.ledger.flows import ledger_key
 from onceql.project.loader import Project
 from onceql.project.parts import Part, named_in, sinks_of, without_suffix
 from onceql.project.script import RUN_LATER, Script
@@ -61,6 +62,8 @@ def confirmed(view: EditorView, edited: Mapping[str, str], renaming: Renaming) -
             raise error("rename", f"{complaint}{f', in {found.place.file}' if found.place else ''}: {found.message}")
 
     def read_before(environment: Environment) -> _Reading:
+        with checked(environment, locked_project(environment), remembering=True) as check:
+            _require_own_rows(check.resolution, renaming)
         with _read(environment, renaming.table, renaming) as (_, reading):
             return reading
 
@@ -121,6 +124,19 @@ def _shapes_in(check: Checked, script: Script) -> Iterator[str]:
             yield shape_of(operation)
 
 
+def _require_own_rows(resolution: Resolution, renaming: Renaming) -> None:
+    """Two tables on one topic or folder agree on a column by its name, which no query shows."""
+    table = resolution.definitions.by_key.get(("table", renaming.table))
+    if not (renaming.column and isinstance(table, Table) and table.generic) or table.by_position:
+        return
+    temporary = (use.table for job in resolution.jobs for use in job.uses if use.temporary)
+    for other in (*resolution.definitions.tables, *temporary):
+        has_it = any(column.name == renaming.column for column in other.physical_columns)
+        if has_it and other.name != table.name and ledger_key(other) == ledger_key(table):
+            message = f"{other.name} has the same rows as {table.name}, and would still call it `{renaming.column}`."
+            raise error("rename", message, "rename it in both by hand.")
+
+
 def _require_same(before: _Reading, after: _Reading, renaming: Renaming) -> None:
     expected = {table.name: table for table in _renamed(before.resolution.definitions, renaming)}
     for table in after.resolution.definitions.tables:
@@ -129,7 +145,7 @@ def _require_same(before: _Reading, after: _Reading, renaming: Renaming) -> None
             raise error("rename", f"That would also change {table.name}, beyond what its own statements say.")
     for user in sorted(before.shapes.keys() | after.shapes.keys()):
         if before.shapes.get(user) != after.shapes.get(user):
-            raise error("rename", f"That would change what {user} computes.", "pick a name that it doesn't use.")
+            raise error("rename", f"That would change what {user} computes: a name there would mean something else.")
 
 
 def _renamed(definitions: Definitions, renaming: Renaming) -> Iterator[Table]:
