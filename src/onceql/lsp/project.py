@@ -41,7 +41,7 @@ class OpenProject:
     def __init__(self, texts: Texts, environment: str, worker: Worker, editor: Editor) -> None:
         self.texts, self._environment, self._worker, self._editor = texts, environment, worker, editor
         self._root: Path = texts.root.resolve()
-        self.edition = 0  # counts the changes of its texts and of their surroundings
+        self._edition = 0  # counts the changes of its texts and of their surroundings
         self._edited_at = time.monotonic()
         self._is_read, self._is_edited, self._is_checked = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._reading, self._in_pause = asyncio.Lock(), asyncio.Lock()
@@ -97,7 +97,7 @@ class OpenProject:
 
     async def verdict(self, file: str) -> Verdict | None:
         commit, task = await last_commit(self._root), self._verdicts.get(file)
-        if not task or (task.done() and task.result()[:2] != (self.edition, commit)):
+        if not task or (task.done() and task.result()[:2] != (self._edition, commit)):
             task = self._verdicts[file] = self._start(self._judge(file))
         return (await asyncio.shield(task))[2]  # the next request can use what a cancelled one began
 
@@ -118,7 +118,7 @@ class OpenProject:
         return task
 
     def _note_edit(self) -> None:
-        self.edition, self._edited_at = self.edition + 1, time.monotonic()
+        self._edition, self._edited_at = self._edition + 1, time.monotonic()
         self._is_checked.clear()
         self._is_edited.set()
 
@@ -166,17 +166,17 @@ class OpenProject:
     async def _pause(self) -> None:
         """Wait until the findings are out, and the user has stopped typing."""
         edition = None
-        while edition != self.edition:
+        while edition != self._edition:
             await self.findings()
-            edition = self.edition
+            edition = self._edition
             await asyncio.sleep(self._edited_at + _PAUSE_SECONDS - time.monotonic())
 
     async def _learn_in_pause(self) -> None:
         edition = None
-        while edition != self.edition:
+        while edition != self._edition:
             async with self._in_pause:
                 await self._pause()
-                edition = self.edition
+                edition = self._edition
                 await self._learn()
 
     async def _learn(self) -> None:
@@ -195,11 +195,10 @@ class OpenProject:
         while True:
             async with self._in_pause:
                 await self._pause()
-                edition, commit, verdict = self.edition, await last_commit(self._root), None
-                if commit and edition == self.edition:
+                edition, commit, verdict = self._edition, await last_commit(self._root), None
+                known = self._committed  # which other surroundings may replace meanwhile
+                if commit and edition == self._edition:
                     with suppress(OnceqlError):  # it is among the findings
-                        verdict, self._committed[file] = await self.ask(
-                            verdict_on, file, commit, self._committed.get(file)
-                        )
-            if edition == self.edition:
+                        verdict, known[file] = await self.ask(verdict_on, file, commit, known.get(file))
+            if edition == self._edition:
                 return edition, commit, verdict
