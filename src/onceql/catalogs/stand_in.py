@@ -1,10 +1,9 @@
 """Catalogs that behave like the declared ones, and are nowhere: a temporary folder, and a metastore in memory."""
 
-import os
 import re
 import uuid
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
@@ -14,11 +13,7 @@ from typing import Any, TypeVar
 from onceql.catalogs.base import OpenCatalog
 from onceql.catalogs.connection import Connection
 from onceql.catalogs.kinds import kind_of
-from onceql.catalogs.metastore.client import settings_in
-from onceql.catalogs.metastore.derby import metastore_settings
-from onceql.catalogs.site_files import write_site_file
-from onceql.flink.errors import flink_errors
-from onceql.flink.jvm import java
+from onceql.catalogs.metastore.embedded import clear_spent_metastores, fresh_metastore, spent_metastores
 from onceql.flink.offline import taken_offline
 from onceql.flink.python.functions import PythonLibrary
 from onceql.flink.session import Session
@@ -41,6 +36,7 @@ from onceql.seams.registry import connector_named
 T = TypeVar("T")
 _MARK = "onceql.stand-in"
 _NO_HOST = "http://nowhere:"
+_SPENT_BEFORE_CLEARING = 20  # the first clearing takes a second, which a few checks are not worth
 
 
 class StandIn(Connection):
@@ -147,7 +143,7 @@ class StandIn(Connection):
             replaced = {k: v for k, v in replaced.items() if k not in keys_of(METASTORE) and not is_access_option(k)}
         if (endpoint := metastore_of(options)) is not None and kind.stand_in() is kind:
             if endpoint not in self._metastores:
-                self._metastores[endpoint] = _fresh_metastore(self._folder)
+                self._metastores[endpoint] = fresh_metastore(self._folder)
             replaced |= self._metastores[endpoint]
         return kind.for_stand_in(replaced)
 
@@ -186,23 +182,12 @@ def stand_in(root: Path, python: PythonLibrary | None = None) -> Iterator[StandI
         yield catalogs
 
 
-def _fresh_metastore(parent: Path) -> Options:
-    """A JVM can embed only one metastore, so each stand-in is a new catalog (in Hive's sense) within it."""
-    name = f"stand_in_{uuid.uuid4().hex}"
-    folder = parent / name
-    settings = metastore_settings("jdbc:derby:memory:onceql;create=true", folder)
-    with flink_errors():
-        java("java.lang.System").setProperty("derby.stream.error.file", os.devnull)
-        # HiveConf turns schema creation off unless it sees this before it reads any file.
-        java("java.lang.System").setProperty("hive.metastore.schema.verification", "false")
-        write_site_file(folder / "core-site.xml", {})
-        write_site_file(folder / "hive-site.xml", settings)
-        conf = settings_in(str(folder), str(folder))
-        client = java("org.apache.hadoop.hive.metastore.HiveMetaStoreClient")(conf)
-        client.createCatalog(java("org.apache.hadoop.hive.metastore.api.Catalog")(name, f"file:{folder}"))
-        client.close()
-    write_site_file(folder / "hive-site.xml", settings | {"metastore.catalog.default": name})
-    return {"hive-conf-dir": str(folder), "hadoop-conf-dir": str(folder)}
+def clear_spent_stand_ins(until: Callable[[], bool]) -> None:
+    """Free what the metastore in memory still holds of them."""
+    if len(spent_metastores()) >= _SPENT_BEFORE_CLEARING:
+        for _ in clear_spent_metastores():
+            if until():
+                return
 
 
 def _map_texts(value: Any, change: Any, of_mapping: Any) -> Any:

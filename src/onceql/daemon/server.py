@@ -1,6 +1,5 @@
 """The daemon itself. Its standard input is a socket: one that listens if it is given its lock file, or its caller's."""
 
-import gc
 import os
 import pickle
 import signal
@@ -19,7 +18,7 @@ from onceql.daemon.wire import Wire
 from onceql.flink import jvm
 
 _IDLE_SECONDS = 1800
-_SECONDS_BEFORE_CHORES = 30
+_SECONDS_BEFORE_ARCHIVING = 30
 
 
 def serve(own: socket.socket, address: Address | None) -> None:
@@ -35,8 +34,7 @@ def serve(own: socket.socket, address: Address | None) -> None:
             return
         if address:
             connection.close()
-        gc.collect()
-        gc.freeze()  # what is left is the project, which each collection would otherwise go through again
+        reuse.tidy_up(until=lambda: bool(wait([own], timeout=0)))
 
 
 def _callers(listener: socket.socket) -> Iterator[socket.socket]:
@@ -46,7 +44,7 @@ def _callers(listener: socket.socket) -> Iterator[socket.socket]:
         if wait([listener], timeout=1):
             yield listener.accept()[0]
             idle_seconds = 0
-        elif (idle_seconds := idle_seconds + 1) == _SECONDS_BEFORE_CHORES:
+        elif (idle_seconds := idle_seconds + 1) == _SECONDS_BEFORE_ARCHIVING:
             jvm.improve_class_archive()
 
 

@@ -73,6 +73,12 @@ def reuse() -> None:
     _untried.update(("any", "listed", "all") if jpype.isJVMStarted() else ())
 
 
+def collect_garbage() -> None:
+    """Left alone, Java fills all of its old generation before it looks there."""
+    if jpype.isJVMStarted():
+        java("java.lang.System").gc()
+
+
 def set_variables(variables: Mapping[str, str]) -> None:
     """Java reads those of the process only once."""
     if jpype.isJVMStarted():
