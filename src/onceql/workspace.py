@@ -163,7 +163,7 @@ class Workspace:
         """Offline, against a folder or a Git revision."""
         with self._offline() as environment, revision_of(self.root, revision) as folder:
             old = resolved_revision(environment, folder, revision)
-            with checked(environment, locked_project(environment)) as new:
+            with checked(environment, locked_project(environment), remembering=True) as new:
                 new.require_no_errors()
                 return plan_against_revision(new, old)
 

@@ -12,7 +12,7 @@ from onceql.check import rules
 from onceql.check.discovery import DISCOVERED, as_not_yet_locked, live_project, locked_project
 from onceql.check.missing_jars import each_jar_once
 from onceql.check.needs import generic_tables_of, kinds_of_options, statements_in_use
-from onceql.check.resolve.fingerprints import this_installation
+from onceql.check.resolve.fingerprints import needed_by, this_installation
 from onceql.check.resolve.memory import Memory
 from onceql.check.resolve.resolution import Latest, resolve, surroundings_of
 from onceql.check.rules.subject import Subject
@@ -85,9 +85,16 @@ class Checked:
 
 @contextmanager
 def checked(
-    environment: Environment, project: Project | None = None, advice: bool = True, remembering: bool = False
+    environment: Environment,
+    project: Project | None = None,
+    advice: bool = True,
+    remembering: bool = False,
+    scripts: Sequence[Script] | None = None,
 ) -> Iterator[Checked]:
-    """With `remembering`, only what has changed since the last time is planned, and is in the stand-in."""
+    """With `remembering`, only what has changed since the last time is planned, and is in the stand-in.
+
+    With `scripts`, the others count only for what they declare.
+    """
     project = project or live_project(environment)
     jars = environment.own_jars
     if project.root != environment.root:  # another revision
@@ -100,10 +107,12 @@ def checked(
             classpath = environment.job_jars.load(kinds_of_options(project), stand_in=True)
             python = PythonLibrary(project.python_modules, environment.jars, project.python)
             catalogs = stack.enter_context(stand_in(project.root, python))
-            resolution = resolve(project, catalogs, environment.job_defaults(jars.lock), jars, memory, latest)
+            chosen = project if scripts is None else replace(project, scripts=list(scripts))
+            defaults = environment.job_defaults(jars.lock)
+            resolution, files = resolve(project, chosen.scripts, catalogs, defaults, jars, memory, latest)
             if not remembering:
                 catalogs.fulfil(resolution.definitions.by_key)
-            found = set(rules.findings_in(Subject(project, resolution, jars, latest.files), advice))
+            found = set(rules.findings_in(Subject(chosen, resolution, jars, files), advice))
         findings = sorted(found, key=_file_order)
         yield Checked(project, resolution, findings, catalogs, classpath)
 
@@ -114,11 +123,16 @@ def _file_order(finding: Finding) -> tuple[object, ...]:
 
 
 @contextmanager
-def declared(environment: Environment, project: Project, jobs: Sequence[Script] = ()) -> Iterator[Checked]:
-    """Its declarations and these of its jobs, for a command that has no need to plan the rest."""
-    environment.job_jars.load(kinds_of_options(project), stand_in=True)
-    with checked(environment, replace(project, scripts=list(jobs)), advice=False) as check:
-        yield replace(check, project=project)
+def declared(
+    environment: Environment, project: Project, jobs: Sequence[Script] = (), remembering: bool = False
+) -> Iterator[Checked]:
+    """Its declarations and these of its jobs, for a command that has no need to plan the rest.
+
+    The stand-in has all that the jobs need.
+    """
+    with checked(environment, project, advice=False, remembering=remembering, scripts=jobs) as check:
+        check.stand_in.fulfil(needed_by(project.declarations, jobs))
+        yield check
 
 
 @contextmanager

@@ -24,8 +24,9 @@ from onceql.project.usage import spellings_in
 
 
 def lineage_of(environment: Environment) -> Lineage:
-    with declared(environment, locked_project(environment)) as check:
+    with declared(environment, locked_project(environment), remembering=True) as check:
         check.require_no_errors()
+        check.stand_in.fulfil(check.resolution.definitions.by_key)
         definitions = check.resolution.definitions
         datasets = {str(relation.name): relation for relation in definitions.relations}
         with environment.progress.step("Tracing columns"):

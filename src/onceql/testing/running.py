@@ -29,9 +29,8 @@ def run_tests(base: Environment, paths: Sequence[Path]) -> Iterator[Outcome]:
         environment = Environment(base.root, base.name, base.progress, files[0].variables)
         project = locked_project(environment)
         jobs = {script.job_name: script for script in project.jobs}
-        with declared(
-            environment, project, [jobs[name] for name in {case_file.job for case_file in files} & jobs.keys()]
-        ) as check:
+        tested = [jobs[name] for name in sorted({case_file.job for case_file in files} & jobs.keys())]
+        with declared(environment, project, tested, remembering=True) as check:
             check.require_no_errors()
             load_test_tables(environment.jars)
             real = RealConnectors(check)

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 from onceql.catalogs.explain import explained, unquoted_names
 from onceql.catalogs.stand_in import StandIn
-from onceql.check.resolve.fingerprints import Fingerprints
+from onceql.check.resolve.fingerprints import Fingerprints, needed_by
 from onceql.check.resolve.memory import Memory
 from onceql.flink.ddl import create_sql
 from onceql.flink.definitions import declared_by
@@ -128,7 +128,10 @@ class DeclarationResolver:
             return None
         before = len(self._findings)
         with collected(self._findings), located(place := declaration.first.place):
-            fingerprint, needs = self._fingerprints.of(position), partial(self._fingerprints.needed_by, position)
+            fingerprint, needs = (
+                self._fingerprints.of(position),
+                partial(needed_by, self._project.declarations, [position]),
+            )
             definition = self._outcome(fingerprint, needs, partial(self._created, declaration), place)
             return _Resolved(declaration, definition, self._findings[before:])
         return None

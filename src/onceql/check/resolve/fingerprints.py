@@ -31,11 +31,7 @@ this_installation = cache(installed_files)  # as this process found it
 
 
 class Fingerprints:
-    """Everything depends on the catalogs, databases and functions, and on each table or view that it may name.
-
-    That goes by last names and any word, so it errs only towards planning too much. A declaration is given by its
-    position, and can name only those before it.
-    """
+    """Everything depends on the catalogs, databases and functions, and on each table or view that it may name."""
 
     def __init__(self, declarations: Declarations, surroundings: object) -> None:
         foundations = [_text_of(foundation.statements) for foundation in declarations.foundations]
@@ -44,37 +40,42 @@ class Fingerprints:
         self._digests: dict[int, str] = {}
 
     def of(self, position: int) -> str:
-        for at in sorted(self._reached_from([position], known=self._digests)):
+        for at in _reached_from(self._declarations, [position], known=self._digests):
             own = self._declarations[at]
-            named = [self._digests[earlier] for earlier in self._named_by(at)]
+            named = [self._digests[earlier] for earlier in _named_by(self._declarations, at)]
             self._digests[at] = digest(self.shared, own.key, _text_of(own.statements), own.renames, named)
         return self._digests[position]
 
     def of_script(self, script: Script) -> str:
         settings = [(step.context.options, step.joins_previous) for step in script.steps]
-        named = [self.of(position) for position in self._named_by(script)]
+        named = [self.of(position) for position in _named_by(self._declarations, script)]
         return digest(self.shared, script.file, _text_of(script.steps), settings, named)
 
-    def needed_by(self, user: int | Script) -> list[Key]:
-        """Each comes after those that it needs itself."""
-        return [self._declarations[position].key for position in sorted(self._reached_from(self._named_by(user)))]
 
-    def _reached_from(self, waiting: list[int], known: Container[int] = ()) -> set[int]:
-        found: set[int] = set()
-        while waiting:
-            if (position := waiting.pop()) not in found and position not in known:
-                found.add(position)
-                waiting += self._named_by(position)
-        return found
+def needed_by(declarations: Declarations, users: Iterable[int | Script]) -> list[Key]:
+    """The tables and views, each after those that it needs itself. A declaration is given by its position."""
+    named = [position for user in users for position in _named_by(declarations, user)]
+    return [declarations[position].key for position in _reached_from(declarations, named)]
 
-    def _named_by(self, user: int | Script) -> list[int]:
-        if isinstance(user, Script):
-            statements, end = list[Scoped](user.steps), len(self._declarations)
-        else:
-            statements, end = self._declarations[user].statements, user
-        positions = self._declarations.positions_by_last_name
-        words = sorted({word for scoped in statements for word in scoped.mentions if word in positions})
-        return [position for word in words for position in positions[word] if position < end]
+
+def _reached_from(declarations: Declarations, waiting: list[int], known: Container[int] = ()) -> list[int]:
+    found: set[int] = set()
+    while waiting:
+        if (position := waiting.pop()) not in found and position not in known:
+            found.add(position)
+            waiting += _named_by(declarations, position)
+    return sorted(found)
+
+
+def _named_by(declarations: Declarations, user: int | Script) -> list[int]:
+    """It goes by last names and any word, so it errs only towards too many. A declaration names only earlier ones."""
+    if isinstance(user, Script):
+        statements, end = list[Scoped](user.steps), len(declarations)
+    else:
+        statements, end = declarations[user].statements, user
+    positions = declarations.positions_by_last_name
+    words = sorted({word for scoped in statements for word in scoped.mentions if word in positions})
+    return [position for word in words for position in positions[word] if position < end]
 
 
 def _text_of(statements: Iterable[Scoped]) -> list[tuple[str, str, bool]]:

@@ -1,5 +1,6 @@
 """From a project to its `Resolution`, by the shortest way that earlier checks allow."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from onceql.catalogs.stand_in import StandIn
@@ -35,9 +36,18 @@ def surroundings_of(project: Project, job_defaults: Options, jars: ProjectJars) 
 
 
 def resolve(
-    project: Project, stand_in: StandIn, job_defaults: Options, jars: ProjectJars, memory: Memory, latest: Latest
-) -> Resolution:
-    """Goes on past errors, and leaves out only what depends on them. `latest` is brought up to date."""
+    project: Project,
+    scripts: Sequence[Script],
+    stand_in: StandIn,
+    job_defaults: Options,
+    jars: ProjectJars,
+    memory: Memory,
+    latest: Latest,
+) -> tuple[Resolution, dict[Script, ResolvedFile]]:
+    """Resolve all declarations, and these of the scripts. `latest` is brought up to date.
+
+    It goes on past errors, and leaves out only what depends on them.
+    """
     fingerprints = Fingerprints(project.declarations, surroundings_of(project, job_defaults, jars))
     basis = fingerprints.shared, project.settings, project.start, project.secrets, machine_zone()
     earlier = latest if latest.basis == basis else Latest()
@@ -49,22 +59,27 @@ def resolve(
         with collected(findings), located(setting.place):
             validate_setting(key, setting.value)
 
-    scripts = ScriptResolver(project, stand_in, declared, job_defaults, jars, fingerprints, memory)
     known = earlier.files if earlier.declared and earlier.declared.usable == declared.usable else {}
-    changed, files = declarations.changed, {}
-    for script in project.scripts:
-        file = known.get(script)
-        holds = file and file.is_lasting and (not changed or changed.isdisjoint(script.mentions))
-        files[script] = file if file and holds else scripts.resolve(script)
-    memory.save(forget_the_rest=earlier is not latest)
-    latest.basis, latest.declared, latest.files = basis, declared, files
+    changed = declarations.changed
+    holding = {
+        script: file
+        for script in project.scripts
+        if (file := known.get(script)) and file.is_lasting and (not changed or changed.isdisjoint(script.mentions))
+    }
+    resolver = ScriptResolver(project, stand_in, declared, job_defaults, jars, fingerprints, memory)
+    files = {script: holding.get(script) or resolver.resolve(script) for script in scripts}
+    memory.save(forget_the_rest=earlier is not latest and len(files) == len(project.scripts))
+    latest.basis, latest.declared, latest.files = basis, declared, holding | files
+    return _resolution(declared, findings, files.values()), files
 
-    outcomes = [file for file in files.values() if file.has_steps]
+
+def _resolution(declared: Declared, findings: list[Finding], files: Collection[ResolvedFile]) -> Resolution:
+    outcomes = [file for file in files if file.has_steps]
     return Resolution(
         declared.definitions,
         tuple(file.job for file in outcomes if file.job),
         declared.places | {key: place for file in outcomes for key, place in file.places.items()},
-        (*findings, *(finding for file in files.values() for finding in file.findings)),
+        (*findings, *(finding for file in files for finding in file.findings)),
         tuple(insert for file in outcomes for insert in file.inserts),
         {file.job.name: file.advice for file in outcomes if file.job},
         {file.name: file.remarks for file in outcomes},

@@ -11,7 +11,7 @@ from onceql.catalogs.stand_in import StandIn
 from onceql.check.endings import for_a_look, require_an_end_as_a_stream
 from onceql.check.resolve.declarations import Declared
 from onceql.check.resolve.files import ResolvedFile
-from onceql.check.resolve.fingerprints import Fingerprints
+from onceql.check.resolve.fingerprints import Fingerprints, needed_by
 from onceql.check.resolve.memory import Memory
 from onceql.check.resolve.remarks import is_worth_reading, remarks_on
 from onceql.flink import settings as flink_settings
@@ -101,7 +101,7 @@ class ScriptResolver:
             file.inserts += (replace(insert, place=place) for insert, place in zip(known.inserts, places, strict=True))
             file.job, file.variant, file.advice, file.remarks = known.job, known.variant, known.advice, known.remarks
             return
-        self._stand_in.fulfil(self._fingerprints.needed_by(script))
+        self._stand_in.fulfil(needed_by(self._project.declarations, [script]))
         job = self._plan(script, problems, {})
         file.job = self._better_variant(script, job) if job and may_deduplicate(job) else job
         calls = any(step.kind == "call" for step in script.steps)  # no fingerprint covers the tables in its literals

@@ -36,7 +36,7 @@ def generate_tests(environment: Environment, paths: Sequence[Path], seed: int, h
     scripts = [
         job for job in project.jobs if not paths or any(map((environment.root / job.file).is_relative_to, paths))
     ]
-    with declared(environment, project, scripts) as check:
+    with declared(environment, project, scripts, remembering=True) as check:
         check.require_no_errors()
         if not scripts:
             raise error("test", "There is no job here.", "name the files of jobs, or none for all.")
