@@ -133,6 +133,7 @@ def editing(folder):
         editor.ask(types.INITIALIZE, types.InitializeParams(CAPABILITIES, root_uri=folder.as_uri()))
         editor.tell(types.INITIALIZED, types.InitializedParams())
         yield editor
+        assert "libjvm" not in Path(f"/proc/{process.pid}/maps").read_text()
         editor.ask(types.SHUTDOWN, None)
         editor.tell(types.EXIT, None)
         editor.wait_for(editor.client.stop())
