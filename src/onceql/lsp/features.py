@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from onceql.logs import get_logger
 from onceql.lsp.completion import completions
 from onceql.lsp.findings import WRITE_ZONE, fixes, workspace_edit
 from onceql.lsp.hover import about_symbol, about_verdict
@@ -30,7 +31,7 @@ def serve(environment: str) -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(sys.stderr.fileno(), 1)
-    logging.getLogger("pygls").setLevel(logging.CRITICAL)  # it would quote documents, which may hold secrets
+    get_logger("pygls").setLevel(logging.CRITICAL)  # it would quote documents, which may hold secrets
     server = Server(environment)
     for method, handler, options in _FEATURES:
         server.feature(method, options)(handler)
