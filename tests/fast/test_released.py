@@ -98,6 +98,16 @@ def test_a_lock_file_is_written_again_only_if_it_has_changed(tmp_path):
     assert list(read_lock(tmp_path).discovered) == ["z.😀", "a"]
 
 
+def test_version_3_of_the_job_settings_is_what_it_was():
+    assert job_defaults("30 s", tuning=3) == {
+        "execution.checkpointing.interval": "30 s",
+        "execution.checkpointing.externalized-checkpoint-retention": "RETAIN_ON_CANCELLATION",
+        "restart-strategy.type": "exponential-delay",
+        "onceql.kafka.delivery-guarantee": "exactly-once",
+        "onceql.kafka.isolation-level": "read_committed",
+    }
+
+
 def test_the_job_settings_that_the_lock_file_names_are_what_they_were():
     assert read_lock(FROZEN / "project").tuning == 2
     assert job_defaults("30 s", tuning=2) == {

@@ -82,7 +82,7 @@ def test_a_newer_onceql_restarts_no_locked_job_until_it_is_asked_to(project, tmp
     old.run("lock")
     project.write({"j.sql": JOB, "onceql.lock": (old.root / "onceql.lock").read_bytes()})
     monkeypatch.setitem(shipped(), "kafka", shipped()["kafka"] + shipped()["avro"])
-    monkeypatch.setitem(settings._TUNINGS, 99, {"pipeline.object-reuse": "true"})
+    monkeypatch.setitem(settings._TUNINGS, 99, {"pipeline.operator-chaining.enabled": "false"})
     monkeypatch.setattr("onceql.check.locking.NEWEST_TUNING", 99)
     monkeypatch.setattr(settings, "NEWEST_TUNING", 99)
 
@@ -91,7 +91,7 @@ def test_a_newer_onceql_restarts_no_locked_job_until_it_is_asked_to(project, tmp
         return project.json("plan", "--from", str(old.root))["jobs"][0]
 
     assert planned()["verdict"] == "unchanged"
-    assert all(word in str(planned("--upgrade")["reasons"]) for word in ("object-reuse", "flink-sql-avro"))
+    assert all(word in str(planned("--upgrade")["reasons"]) for word in ("operator-chaining", "flink-sql-avro"))
 
 
 def test_a_lock_with_tuning_1_is_refused_and_both_ways_out_work(project):

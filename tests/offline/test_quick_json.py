@@ -22,15 +22,28 @@ COLUMNS = {
     "f": ("DOUBLE", ["0.1", "-0.0", "-0", "1e308", "9e999", "4.9E-324", "12345678901234567890123"]),
     "d": ("DECIMAL(6, 2)", ["1E+2", "0.005", "-0.005", "9999.995", "12", "1.10", "-0"]),
     "wide": ("DECIMAL(38, 10)", ["1234567890123456789012345678.0123456789", "7"]),
-    "名字": ("STRING", ['""', '"plain"', '"é 中 😀"', '" {[,]} "', '"\x7f"']),
+    "名字": (
+        "STRING",
+        ['""', '"plain"', '"é 中 😀"', '" {[,]} "', '"\x7f"', '"eight or more bytes é before ~ and after"'],
+    ),
     "day": ("DATE", ['"2024-02-29"', '"0001-01-01"', '"1969-12-31"']),
     "ts": ("TIMESTAMP(3)", ['"2024-01-02_03:04:05"', '"1969-12-31_23:59:59.5"', '"9999-12-31_00:00:00.123456789"']),
     "ltz": ("TIMESTAMP_LTZ(3)", ['"2024-01-02_03:04:05Z"', '"1960-01-02_03:04:05.0012Z"']),
+    "row": (
+        "ROW<i INT, b BOOLEAN, deep ROW<s STRING, ts TIMESTAMP(3)>>",
+        [
+            '{"i":1,"b":true,"deep":{"s":"longer than one word","ts":"2024-01-02_03:04:05.678"}}',
+            '{ "deep" : null , "l" : [1] }',
+            '{"b":false,"i":null}',
+        ],
+    ),
     "unread": (None, ['{"a": [1, {"b": null}], "c": {}}', "[]", r'"\"\\\/\n\u00e9\ud800"', "-1.5e+3", "true"]),
 }
 ODD = [
     *("128", "-129", "2147483648", "9223372036854775807", "9223372036854775808", "01", "1.", ".5", "+1", "1.5", "1e2"),
     *("NaN", "tru", "truex", "nul", '"1"', '"true"', "'a'", r'"a\tb"', r'"\x"', '"a\tb"', "[1,]", '{"a"}', "[}", "{}"),
+    *('{"i":1,"i":2,"b":true,"deep":null}', '{"b":{"i":3},"l":4}', '{"deep":{}}', '{"deep":{"s":1}}', '{"i":1,}', r'"eight or more \" bytes before it, and after it"'),
+    *('"2024-01-02_03:60:05"', '"2024-01-02_03:04:055"', '"2024-01-023"', '"eight or more \x1f bytes before it, and after it"'),
     *('"2023-02-30"', '"0000-01-01"', '"2024-1-02"', '"2024-01-02_24:00:00"', '"2024-01-02_03:04"', '"2024-01-02_03:04:60"'),
     *('"2024-01-02_03:04:05."', '"2024-01-02_03:04:05.1234567891"', '"2024-01-02_03:04:05+01:00"', "[" * 2000 + "]" * 2000),
 ]  # fmt: skip
@@ -107,6 +120,7 @@ def test_any_other_gets_flinks_row_or_flinks_error(decoders):
 NESTED = "a INT, b INT, r ROW<x INT, y BOOLEAN>, flag BOOLEAN, m MAP<STRING, INT>"
 MEMBERS = [
     *('"a":1', '"a":2', '"a":null', '"b":3', '"b":4', r'"\u0062":5', '"other":{"a":6,"a":7}', '"flag":true'),
+    *('"r":{"x":1,"y":false}', '"r":{"y":true,"y":false,"x":2}', '"r":{"z":0,"x":3}'),
     *('"flag":{"a":8}', '"r":{"x":1,"x":2,"y":true}', '"r":{"y":{"x":1},"a":9}', '"m":{"k":1,"k":2}'),
 ]
 
@@ -142,8 +156,35 @@ def test_skipping_changes_no_other_field_of_a_record_with_repeated_keys(skip):
         assert [found.getField(index) for index in read] == [expected.getField(index) for index in read], record
 
 
+@pytest.mark.parametrize(("skip", "read"), [("2.0", 1), ("2.1", 0)])
+def test_skipping_a_nested_field_changes_no_other(skip, read):
+    def fields_read(row):
+        return row.getField(0), row.getField(2) and row.getField(2).getField(read), row.getField(3)
+
+    flinks, ours = decoder_of("json"), decoder_of("onceql-json", skip=skip)
+    for members in product(MEMBERS, repeat=2):
+        record = f"{{{','.join(members)}}}".encode()
+        while ours.deserialize(b'{"r":{"x":0,"y":true}}').getField(2).getField(1 - read) is not None:
+            pass  # until it tries the quick way again
+        assert fields_read(ours.deserialize(record)) == fields_read(flinks.deserialize(record)), record
+
+
+def test_its_strings_sort_as_flinks_do(decoders):
+    """By their UTF-16, in which an emoji comes before a full-width letter. In UTF-8 it comes after."""
+    records = [f'{{"名字":"{text}"}}'.encode() for text in ("😀", "Ａ", "a")]
+    for pair in product(records, repeat=2):
+        (one, other), (flinks, its_other) = (
+            [read(record).getField(list(COLUMNS).index("名字")) for record in pair]
+            for read in (decoders.plain.read, decoders.flinks.deserialize)
+        )
+        assert one.compareTo(other) == one.compareTo(its_other) == flinks.compareTo(its_other)
+
+
 def test_a_bad_value_stops_a_job_only_in_a_field_that_it_reads():
     ours = decoder_of("onceql-json", skip="1")
     for record in (b'{"a":1,"b":"x"}', b'{"a":"1","b":"x"}'):
         assert ours.deserialize(record).getField(0) == 1
     assert "Failed to deserialize" in outcome(ours, b'{"a":"x","b":1}')
+    nested = decoder_of("onceql-json", skip="2.0")
+    for record in (b'{"r":{"x":"x","y":true}}', b'{"a":"1","r":{"x":"x","y":true}}'):
+        assert nested.deserialize(record).getField(2).getField(1)

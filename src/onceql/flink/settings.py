@@ -10,7 +10,7 @@ from onceql.flink.errors import flink_errors
 from onceql.flink.jvm import Java, java
 from onceql.flink.mends import MENDS, UNMENDED, mends_named
 from onceql.flink.session import configuration_of
-from onceql.flink.tuning import QUICK_JSON, SKIP_FIELDS, SWITCH
+from onceql.flink.tuning import common as tunings
 from onceql.flink.versions import flink_version
 from onceql.model.findings import error
 from onceql.model.jobs import TableUse
@@ -31,7 +31,7 @@ RESTORE_PATH = "execution.state-recovery.path"
 JOB_ID = "$internal.pipeline.job-id"
 RETENTION = "execution.checkpointing.externalized-checkpoint-retention"
 RETAINED_CHECKPOINTS = "execution.checkpointing.num-retained"
-STATE_BACKEND = "state.backend.type"
+STATE_BACKEND = tunings.STATE_BACKEND
 UNALIGNED = "execution.checkpointing.unaligned.enabled"
 RUNTIME_MODE = "execution.runtime-mode"
 RESTART_STRATEGY = "restart-strategy.type"
@@ -46,6 +46,7 @@ _EACH_ROW_ONCE = {"onceql.kafka.delivery-guarantee": "exactly-once", "onceql.kaf
 _TUNINGS = {
     2: {**_DURABLE, RETAINED_CHECKPOINTS: "3"},  # the count does nothing: the JobManager reads its own
     3: {**_DURABLE, **_EACH_ROW_ONCE},
+    4: {**_DURABLE, **_EACH_ROW_ONCE, tunings.VERSION: "4"},
 }
 NEWEST_TUNING = max(_TUNINGS)
 # Values of Flink 2's, each with what to do instead.
@@ -60,7 +61,7 @@ def job_defaults(checkpoint_interval: str, tuning: int | None) -> Options:
     if tuning == 1:
         fix = (
             "run `onceql lock --upgrade`. To keep your jobs as they are instead, write tuning = 2 there, "
-            f'and "{SWITCH}" = "off" under `set` in onceql.toml.'
+            f'and "{tunings.SWITCH}" = "off" under `set` in onceql.toml.'
         )
         raise error("settings", "onceql.lock asks for tuning 1, which this onceql no longer has.", fix)
     if (settings := _TUNINGS.get(tuning or NEWEST_TUNING)) is None:
@@ -70,7 +71,8 @@ def job_defaults(checkpoint_interval: str, tuning: int | None) -> Options:
 
 def untuned(defaults: Options) -> Options:
     """The defaults with which a job runs as Flink's own client would run it."""
-    return {key: value for key, value in defaults.items() if key not in _EACH_ROW_ONCE} | {SWITCH: "off", **UNMENDED}
+    flinks = {key: value for key, value in defaults.items() if key not in _EACH_ROW_ONCE}
+    return flinks | {tunings.SWITCH: "off", **UNMENDED}
 
 
 def for_planning(settings: Options) -> Options:
@@ -85,7 +87,7 @@ def for_planning(settings: Options) -> Options:
 
 
 def known_keys() -> list[str]:
-    return [*_options(), *_HIDDEN, SWITCH, SKIP_FIELDS, QUICK_JSON, MENDS, *_of_connectors()]
+    return [*_options(), *_HIDDEN, *tunings.SWITCHES, MENDS, *_of_connectors()]
 
 
 def option_for(key: str) -> Java:
@@ -94,9 +96,10 @@ def option_for(key: str) -> Java:
 
 
 def without_unused(settings: Options, uses: Iterable[TableUse]) -> dict[str, str]:
-    """Leave out the connectors' settings that bear on none of a job's tables, so that they don't restart it."""
+    """Lest they restart a job, leave out the tunings' version, and the settings of connectors that it doesn't use."""
     used = {key for use in uses for key in connector_of(use.table).settings_used_by(use)}
-    return {key: value for key, value in settings.items() if key in used or key not in _of_connectors()}
+    unused = {tunings.VERSION, *_of_connectors()} - used
+    return {key: value for key, value in settings.items() if key not in unused}
 
 
 def _of_connectors() -> dict[str, Sequence[str]]:

@@ -13,6 +13,8 @@ from onceql.flink.formats import Format
 from onceql.flink.jvm import Java, java, load
 from onceql.flink.row_data import RowConverter
 from onceql.flink.session import Session, object_identifier
+from onceql.flink.settings import STATE_BACKEND
+from onceql.flink.tuning.rocksdb import CACHED_ROCKSDB
 from onceql.flink.versions import flink_version
 from onceql.jars.cache import JarCache
 from onceql.model.names import Name
@@ -23,6 +25,7 @@ from onceql.seams.registry import connector_of
 _BEARS_ON_ROWS = re.compile(
     r"table\.(?!catalog-|exec\.(resource|source\.idle)).*|.*(runtime-mode|job-parameters|object-reuse)|onceql\.mends"
 )
+_WITH_STATE_CACHE = {STATE_BACKEND: CACHED_ROCKSDB, "state.backend.rocksdb.memory.fixed-per-slot": "256 mb"}
 _HOSTS = ("rest.address", "rest.bind-address", "jobmanager.bind-host", "taskmanager.bind-host", "taskmanager.host")
 
 
@@ -42,6 +45,7 @@ def in_process(settings: Options, checkpoints: Path | None) -> Options:
     return {
         "table.local-time-zone": "UTC",
         **{key: value for key, value in settings.items() if _BEARS_ON_ROWS.fullmatch(key)},
+        **(_WITH_STATE_CACHE if checkpoints and settings.get(STATE_BACKEND) == CACHED_ROCKSDB else {}),
         **dict.fromkeys(_HOSTS, "127.0.0.1"),
         "execution.target": "local",
         REQUIRE_ON_CONFLICT: "false",  # `check` has asked that of the real tables
@@ -55,6 +59,8 @@ def in_process(settings: Options, checkpoints: Path | None) -> Options:
 
 def load_test_tables(jars: JarCache) -> None:
     load([own_jar("testing", jars)])
+    if flink_version().takes_state_cache:
+        load([own_jar("state", jars)])
 
 
 def overwritten_partition(insert: Java) -> Options | None:

@@ -17,14 +17,13 @@ from onceql.deploy.jobs.transactions import close_transactions, deliveries_in
 from onceql.deploy.ledger.records import flow_id, signing
 from onceql.environment.delivery_context import EnvironmentContext
 from onceql.environment.environment import Environment
-from onceql.flink.compiler import own_jar
 from onceql.flink.errors import FlinkError
 from onceql.flink.mends import UNMENDED
 from onceql.flink.planner import CompiledJob
 from onceql.flink.session import Session, load_connectors
 from onceql.flink.settings import CHECKPOINT_FOLDER, JOB_ID, STATE_BACKEND, parallelism_in
 from onceql.flink.submission import GraphSubmission
-from onceql.flink.tuning import QUICK_JSON, is_on, settings_to_run, with_tuned_formats
+from onceql.flink.tuning import jars_to_run, settings_to_run, with_tuned_formats
 from onceql.model.findings import OnceqlError, error
 from onceql.model.jobs import SHADOW, Deployment, Hold, Job, Json, Start, as_it_runs, is_checkpoint
 from onceql.model.ledger import Entry, Flow
@@ -258,8 +257,8 @@ class Launch:
             JOB_ID: self.flink_id,
             "pipeline.name": self._title,
         }
-        load_connectors(formats := [own_jar("json", environment.jars)] if is_on(self.job, QUICK_JSON) else [])
-        shipped = [*self._environment.job_jars.files_of(self.job), *formats]
+        load_connectors(tunings := jars_to_run(self.job, environment.jars))
+        shipped = [*self._environment.job_jars.files_of(self.job), *tunings]
         shipped += [delivery.jar(environment.jars) for delivery in deliveries_in(self.job)]
         shipped += [
             jar for connector in self._connectors for jar in connector.jars_to_start(self.job, environment.jars)

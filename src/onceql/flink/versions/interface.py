@@ -30,6 +30,7 @@ class FlinkVersion:
     mend_stream_graph: Callable[[Java], None]  # corrects the operators of every job, whatever its settings
     python: PythonSupport
     takes_quick_json: bool = True  # whether our decoder makes the same rows as its own
+    takes_state_cache: bool = True  # whether our cache fits its RocksDB backend
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,15 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.math.BigDecimal;
 import java.util.Arrays;
+import org.apache.flink.core.memory.MemorySegment;
+import org.apache.flink.core.memory.MemorySegmentFactory;
+import org.apache.flink.table.data.StringData;
+import org.apache.flink.table.data.binary.BinaryStringData;
 
 /** A cursor over strict JSON in UTF-8. It throws at anything else. */
 final class JsonBytes {
     static final RuntimeException NOT_PLAIN = new RuntimeException(null, null, false, false) {};
-    static final byte[] NULL = "null".getBytes(UTF_8);
-    private static final byte[] TRUE = "true".getBytes(UTF_8), FALSE = "false".getBytes(UTF_8);
+    private static final byte[] NULL = "null".getBytes(UTF_8), TRUE = "true".getBytes(UTF_8), FALSE = "false".getBytes(UTF_8);
     private static final int MOST_DEPTH = 32, MOST_DIGITS = 40, DIGITS_OF_A_LONG = 18;
 
     private byte[] bytes;
@@ -36,7 +39,7 @@ final class JsonBytes {
     }
 
     void skipSpace() {
-        while (bytes[at] == ' ' || bytes[at] == '\n' || bytes[at] == '\r' || bytes[at] == '\t') {
+        for (byte next; (next = bytes[at]) <= ' ' && (next == ' ' || next == '\n' || next == '\r' || next == '\t'); ) {
             at++;
         }
     }
@@ -48,13 +51,8 @@ final class JsonBytes {
     }
 
     boolean follows(byte[] word) {
-        if (at + word.length > bytes.length) {
+        if (!Words.holds(bytes, at, word)) {
             return false;
-        }
-        for (int index = 0; index < word.length; index++) {
-            if (bytes[at + index] != word[index]) {
-                return false;
-            }
         }
         at += word.length;
         return true;
@@ -66,6 +64,10 @@ final class JsonBytes {
         }
         at++;
         return true;
+    }
+
+    boolean followsNull() {
+        return bytes[at] == 'n' && follows(NULL);
     }
 
     void expect(int sign) {
@@ -98,8 +100,13 @@ final class JsonBytes {
 
     int digitsAfter(int sign, int count) {
         expect(sign);
-        int start = at, value = (int) digits();
-        require(at - start == count);
+        int value = 0;
+        for (int index = 0; index < count; index++) {
+            int digit = bytes[at + index] - '0';
+            require(digit >= 0 && digit <= 9);
+            value = value * 10 + digit;
+        }
+        at += count;
         return value;
     }
 
@@ -123,6 +130,16 @@ final class JsonBytes {
         return new String(bytes, start, at - 1 - start, UTF_8);
     }
 
+    /** One with no escape, as Flink's is once it has been copied: with a String, and with its bytes. */
+    StringData string() {
+        int start = at + 1;
+        boolean ascii = skipString(false);
+        byte[] utf8 = Arrays.copyOfRange(bytes, start, at - 1);
+        // One that had only bytes would compare in another order.
+        String text = new String(utf8, ascii ? ISO_8859_1 : UTF_8);
+        return new BinaryStringData(new MemorySegment[] {MemorySegmentFactory.wrap(utf8)}, 0, utf8.length, text);
+    }
+
     void skipValue(int depth) {
         require(depth < MOST_DEPTH);
         byte first = bytes[at];
@@ -132,7 +149,7 @@ final class JsonBytes {
             skipMembers(first == '{', depth);
         } else if (first == 't' || first == 'f') {
             bool();
-        } else if (!follows(NULL)) {
+        } else if (!followsNull()) {
             skipNumber();
         }
     }
@@ -155,20 +172,32 @@ final class JsonBytes {
         require(takes(closing));
     }
 
-    private void skipString(boolean escapes) {
+    /** Returns whether it was all ASCII. */
+    private boolean skipString(boolean escapes) {
         expect('"');
         int start = at;
         boolean ascii = true;
-        for (byte next; (next = bytes[at++]) != '"'; ) {
+        for (byte next; (next = nextOfNote()) != '"'; ) {
             if (next == '\\') {
                 require(escapes);
                 skipEscape();
-            } else if (next < ' ') {
+            } else {
                 require(next < 0);
                 ascii = false;
             }
         }
         require(ascii || new String(bytes, start, at - start, UTF_8).indexOf('\uFFFD') < 0);
+        return ascii;
+    }
+
+    /** Takes bytes up to a quote, a backslash or one that is no printable ASCII, and returns that. */
+    private byte nextOfNote() {
+        at = Words.plainUntil(bytes, at);
+        byte next;
+        do {
+            next = bytes[at++];
+        } while (next != '"' && next != '\\' && next >= ' ');
+        return next;
     }
 
     private void skipEscape() {
@@ -201,12 +230,13 @@ final class JsonBytes {
 
     /** At least one. The value is right only if a long holds it. */
     private long digits() {
-        int start = at;
+        int end = at;
         long value = 0;
-        for (byte next; (next = bytes[at]) >= '0' && next <= '9'; at++) {
+        for (byte next; (next = bytes[end]) >= '0' && next <= '9'; end++) {
             value = value * 10 + next - '0';
         }
-        require(at > start && at - start <= MOST_DIGITS);
+        require(end > at && end - at <= MOST_DIGITS);
+        at = end;
         return value;
     }
 }

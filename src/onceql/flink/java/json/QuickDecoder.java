@@ -18,13 +18,13 @@ public final class QuickDecoder implements DeserializationSchema<RowData> {
 
     private final RowType type;
     private final boolean iso;
-    private final int[] skip;
+    private final String[] skip;
     private final DeserializationSchema<RowData> flinks, skipping;
     private transient PlainJson plain;
     private transient int leftToFlink;
 
-    /** `flinks` decodes every column, and `skipping` all but those at `skip`. */
-    public QuickDecoder(RowType type, boolean iso, int[] skip,
+    /** `flinks` decodes every field, and `skipping` all but those at `skip`. */
+    public QuickDecoder(RowType type, boolean iso, String[] skip,
             DeserializationSchema<RowData> flinks, DeserializationSchema<RowData> skipping) {
         this.type = type;
         this.iso = iso;
@@ -75,7 +75,7 @@ public final class QuickDecoder implements DeserializationSchema<RowData> {
         List<RowData> rows = new ArrayList<>(1);
         try {
             flinks.deserialize(record, new ListCollector<>(rows));
-        } catch (IOException refused) { // a bad value in a skipped column stops no plain record, and so no other either
+        } catch (IOException refused) { // a bad value in a skipped field stops no plain record, and so no other either
             rows.clear();
             skipping.deserialize(record, new ListCollector<>(rows));
         }

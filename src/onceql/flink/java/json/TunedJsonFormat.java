@@ -1,6 +1,5 @@
 package onceql;
 
-import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -11,7 +10,6 @@ import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.formats.common.TimestampFormat;
 import org.apache.flink.formats.json.JsonFormatFactory;
 import org.apache.flink.formats.json.JsonFormatOptionsUtil;
-import org.apache.flink.table.api.DataTypes;
 import org.apache.flink.table.connector.ChangelogMode;
 import org.apache.flink.table.connector.format.DecodingFormat;
 import org.apache.flink.table.connector.source.DynamicTableSource;
@@ -23,7 +21,7 @@ import org.apache.flink.table.types.logical.RowType;
 
 /** Flink's JSON format behind a {@link QuickDecoder}, with one more option: the fields that nobody reads. */
 public final class TunedJsonFormat implements DeserializationFormatFactory {
-    private static final ConfigOption<List<Integer>> SKIP = ConfigOptions.key("skip").intType().asList().defaultValues();
+    private static final ConfigOption<List<String>> SKIP = ConfigOptions.key("skip").stringType().asList().defaultValues();
     private final JsonFormatFactory json = new JsonFormatFactory();
 
     @Override
@@ -33,14 +31,10 @@ public final class TunedJsonFormat implements DeserializationFormatFactory {
         return new DecodingFormat<DeserializationSchema<RowData>>() {
             @Override
             public DeserializationSchema<RowData> createRuntimeDecoder(DynamicTableSource.Context source, DataType row) {
-                int[] skip = options.get(SKIP).stream().mapToInt(Integer::intValue).toArray();
-                List<DataTypes.Field> fields = new ArrayList<>(DataType.getFields(row));
-                for (int index : skip) { // a decoder passes over a field whose name it doesn't know
-                    fields.set(index, DataTypes.FIELD("\0" + index, fields.get(index).getDataType()));
-                }
+                String[] skip = options.get(SKIP).toArray(new String[0]);
                 boolean iso = JsonFormatOptionsUtil.getTimestampFormat(options) == TimestampFormat.ISO_8601;
                 return new QuickDecoder((RowType) row.getLogicalType(), iso, skip, format.createRuntimeDecoder(source, row),
-                        format.createRuntimeDecoder(source, DataTypes.ROW(fields).notNull()));
+                        format.createRuntimeDecoder(source, new Skipped(skip).hiddenIn(row)));
             }
 
             @Override

@@ -23,4 +23,5 @@ VERSION = replace(
     mends=MENDS,
     settings=_SETTINGS,
     python=PyFlink(("3.9", "3.10", "3.11", "3.12")),
+    takes_state_cache=False,
 )
