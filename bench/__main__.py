@@ -2,13 +2,13 @@ import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench import audits, catalogs, checks, daemon, editor, footprints, growth, throughput, upgrades
+from bench import audits, catalogs, checks, daemon, editor, footprints, growth, nexmark, throughput, upgrades
 from bench.figures import HEADING
 from bench.servers import started
 
 PARTS = {
     module.__name__.removeprefix("bench."): module
-    for module in (checks, catalogs, daemon, editor, growth, upgrades, throughput, audits, footprints)
+    for module in (checks, catalogs, daemon, editor, growth, upgrades, throughput, nexmark, audits, footprints)
 }
 
 parser = argparse.ArgumentParser("python -m bench")

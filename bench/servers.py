@@ -47,11 +47,11 @@ class Servers:
         waiting = Retrying(retry=retry_if_result(operator.not_), stop=stop_after_delay(1800), wait=wait_fixed(0.5))
         return waiting(question)
 
-    def topic(self, name: str, more: str = "") -> str:
+    def topic(self, name: str, more: str = "", message_format: str = "json") -> str:
         self.kafka.create_topics([name])
         return (
             f"WITH ('connector' = 'kafka', 'topic' = '{name}', 'properties.bootstrap.servers' = '{self.kafka.address}', "
-            f"'scan.startup.mode' = 'earliest-offset', 'format' = 'json'{more})"
+            f"'scan.startup.mode' = 'earliest-offset', 'format' = '{message_format}'{more})"
         )
 
     def project(self, files: dict[str, str]) -> Path:
@@ -70,6 +70,17 @@ class Servers:
         session.execute("CREATE CATALOG plain WITH ('type' = 'generic_in_memory')")
         session.execute("USE CATALOG plain")
         return [session.execute(statement) for statement in (self.lake, *statements)][-1]
+
+    def columns_of(self, statements: list[str], query: str) -> str:
+        """Those of a table that takes its rows."""
+        schema = self.stock([*statements, f"CREATE TEMPORARY VIEW query AS {query}", "DESCRIBE query"], {})
+        columns = (row.getField for row in schema.collect())
+        return ", ".join(f"`{field(0)}` {str(field(1)).removesuffix(' *ROWTIME*')}" for field in columns)
+
+    def restart_flink(self) -> None:
+        self.flink.stop()
+        self.flink.start()
+        vars(self).pop("cluster", None)  # its port may be another
 
     def batch(self, *statements: str) -> list[str]:
         return list(map(str, self.stock(list(statements), {"execution.runtime-mode": "batch"}).collect()))

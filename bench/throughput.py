@@ -93,7 +93,8 @@ def seconds_on_stock_flink(servers: Servers, statements: list[str], settings: di
 
 
 def seconds_with_onceql(servers: Servers, statements: list[str], settings: dict[str, str]) -> float:
-    workspace = Workspace(servers.project({"job.sql": ";\n".join(script_of(servers, statements, settings))}), "bench")
+    file = f"job_{uuid.uuid4().hex[:8]}.sql"  # the cluster remembers a name, and that another project started it
+    workspace = Workspace(servers.project({file: ";\n".join(script_of(servers, statements, settings))}), "bench")
     workspace.apply()
     [(job, _)] = workspace.status().jobs
     return _seconds_running(servers, job.id)
