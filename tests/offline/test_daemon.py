@@ -148,6 +148,7 @@ def test_a_rebuilt_jar_is_read_afresh(project, shell, tmp_path, settings, using)
             f"public class F extends org.apache.flink.table.functions.ScalarFunction {{ public int eval({takes} x) {{ return 1; }} }}"
         )
         compile_jar([tmp_path / "F.java"], project.root / "f.jar", JarCache.of_user())
+        os.utime(project.root / "f.jar", (1, 1))  # as a reproducible build leaves it
         assert shell.rules() == expected
 
 
@@ -162,6 +163,10 @@ def test_a_test_sees_its_callers_variables_in_java_too(project, shell, tmp_path)
     project.write({"job.sql": job, "job.test.toml": case})
     exits = [shell.start("test", ANSWER=answer).wait(120) for answer in ("42", "7", "42")]
     assert (exits, len(shell.daemons())) == ([0, 1, 0], 1)
+
+    project.write({"onceql.toml": 'secrets = ["SALT"]'}).edit("job.sql", "f(i)", "CHAR_LENGTH(MD5(s || '${SALT}'))")
+    assert shell.start("test", SALT=SECRET).wait(120) == 1
+    assert not shell.daemons()  # Flink was given the secret
 
 
 @pytest.mark.long
@@ -251,6 +256,31 @@ def test_only_a_statement_that_writes_nothing_is_repeated_when_the_daemon_dies(p
     )
 
 
+def test_an_insert_on_a_later_line_is_not_repeated_either(project, shell):
+    project.apply()
+    with shell.start("sql", "-- a row\nINSERT INTO dst VALUES (1)") as caller:
+        assert caller.stderr.readline()
+        os.kill(*shell.daemons(), signal.SIGKILL)
+        assert "took effect" in caller.stderr.read()
+
+
+def test_a_daemon_that_is_told_to_end_finishes_its_command(shell):
+    with shell.start("check") as caller:
+        assert "Checking" in caller.stderr.readline()
+        os.kill(*shell.daemons(), signal.SIGTERM)
+        assert json.load(caller.stdout)["tables"] == 2
+    assert not shell.daemons()
+
+
+def test_a_path_of_one_of_the_callers_streams_is_not_given_to_the_daemon(shell):
+    read, write = os.pipe()
+    command = shell.command("plan", "--out", f"/dev/fd/{write}")
+    subprocess.run(command, env=shell.variables, pass_fds=[write], check=True)
+    os.close(write)
+    with os.fdopen(read) as saved:
+        assert "dst" in saved.read()
+
+
 def test_a_warm_plan_sees_the_live_catalog_and_a_daemon_that_had_a_login_is_gone(project, shell, tmp_path):
     lake = PAIMON.replace("/lake", f"file:{tmp_path}/lake")
     project.write({"lake.sql": f"{lake} CREATE TABLE t (i INT)", "onceql.toml": "[env.prod]"})
@@ -270,7 +300,9 @@ def test_a_warm_plan_sees_the_live_catalog_and_a_daemon_that_had_a_login_is_gone
 def test_no_secret_is_left_in_a_daemon_that_stays(project, shell):
     options = kafka("t").replace("'format'", "'properties.ssl.key.password' = '${PASSWORD}', 'format'")
     project.write({"topic.sql": f"CREATE TABLE topic (i INT) {options}; INSERT INTO dst SELECT nope FROM topic"})
-    assert shell.rules(PASSWORD=SECRET, DB_URL=f"mysql://ann:{SECRET}@127.0.0.1/db") == ["unknown-column"]
+    assert shell.rules(PASSWORD=SECRET, DB_URL=f"mysql://ann:{SECRET}@127.0.0.1/db", LANGUAGE_KEY=SECRET) == [
+        "unknown-column"
+    ]
     [daemon] = shell.daemons()
     assert SECRET not in str(psutil.Process(daemon).environ())
     search = [sys.executable, "-c", SEARCH, project.root, SECRET[::-1]]

@@ -284,6 +284,32 @@ def test_a_new_job_is_judged_by_what_other_jobs_have_written_to_its_sink(editor,
     assert lenses(editor, "jobs/again.sql") == [("INSERT", title)]
 
 
+def test_a_new_job_is_judged_by_what_reaches_its_topic_through_another_table(editor, shop):
+    def job(table):
+        return f"CREATE TABLE {table} (id BIGINT) {kafka('ids')};\nINSERT INTO {table} SELECT id FROM orders;"
+
+    shop.write({"jobs/first.sql": job("one_way")})
+    for command in (["add", "--all"], ["commit", "--message", "Write the ids"]):
+        git(shop, *command)
+    shop.write({"jobs/second.sql": job("another_way")})
+    editor.type("jobs/second.sql")
+    assert ("second", "new", "mixed-history") in map(tuple, verdicts(shop.json("plan", "--from", "HEAD")))
+    assert lenses(editor, "jobs/second.sql") == [("INSERT", "job second: new [mixed-history] against the last commit")]
+
+
+def test_a_change_that_plan_would_refuse_is_shown_at_the_insert(editor):
+    editor.type(JOB)
+    editor.type(TOTALS)
+    editor.replace(TOTALS, "most DECIMAL(10, 2)", "most BOOLEAN")
+    assert lenses(editor, JOB) == [("INSERT", "job totals: refused against the last commit")]
+
+
+def test_a_project_outside_the_editors_folders_is_left_alone(editor, shop):
+    Folder(shop.root.parent / "stranger").write({"onceql.toml": "", "a.sql": FILES["tables/others.sql"]})
+    editor.type("../stranger/a.sql")
+    assert hover(editor, "../stranger/a.sql", "rea|son") is None
+
+
 def test_renaming_a_column_edits_just_its_uses_and_keeps_a_views_own_names(editor, shop):
     before = {file: editor.text(file) for file in FILES}
     assert editor.apply(rename(editor, JOB, "orders.am|ount", "value")) == sorted([ORDERS, VIEWS, JOB, REPORT, CASES])
@@ -298,6 +324,7 @@ def test_renaming_a_column_edits_just_its_uses_and_keeps_a_views_own_names(edito
     )
     assert editor.text(CASES) == before[CASES].replace("amount = 9.5", "value = 9.5")
     assert "breaks-readers" in editor.messages[0]
+    assert "mixed-history: the job totals" in editor.messages[0]
     editor.save_all()
     plan = shop.json("plan", "--from", "HEAD")
     [change] = (change for change in plan["changes"] if change["kind"] == "table")
@@ -343,6 +370,10 @@ def test_a_rename_that_would_be_wrong_is_refused_with_the_reason(editor, file, m
         (
             f"CREATE TABLE copy {BLACKHOLE} LIKE refunds (EXCLUDING OPTIONS);",
             "would also change default_catalog.default_database.copy",
+        ),
+        (
+            f"CREATE TEMPORARY TABLE feed {kafka('feed')} LIKE refunds (EXCLUDING OPTIONS);",
+            "a temporary table is made from",
         ),
         ("SELECT 'never ends FROM refunds", "an error to mend first, in extra.sql"),
         ("SELECT * FROM refunds /*+ OPTIONS('fields.reason.length' = '3') */;", "the option `fields.reason.length`"),

@@ -78,7 +78,7 @@ VERSIONS = {
         f"CREATE TEMPORARY TABLE t (k INT) {kafka('t')}; INSERT INTO t {hint} SELECT k FROM src" for hint in ("", ONCE)
     ],
     "base.sql": ["CREATE DATABASE spare", "", "\nCREATE DATABASE spare"],
-    "user.sql": [f"CREATE TABLE spare.t (k INT) {BLACKHOLE}; USE spare; CREATE VIEW v AS SELECT 1 AS one"],
+    "user.sql": [f"CREATE TABLE spare.t (k INT) {BLACKHOLE}; USE spare; CREATE VIEW v AS SELECT 1 AS n"],
     ".env": ["SOURCE=unread", "SOURCE=twin", ""],
     "onceql.toml": ["", '[policy]\ncomments = ["view"]', 'set = { "table.exec.state.ttl" = "30" }'],
     "copy.sql": [
@@ -99,9 +99,12 @@ def test_after_any_edits_a_remembered_answer_equals_a_cold_one(project):
     dice = random.Random(8)
     project.write({name: versions[0] for name, versions in VERSIONS.items()})
     rules = set()
-    for _ in range(int(os.environ.get("ONCEQL_REMEMBERED_EDITS", "45"))):
-        for name in dice.sample(list(VERSIONS), 2):
-            project.write({name: dice.choice([VERSIONS[name][0], dice.choice(VERSIONS[name])])})
+    edits = [(name, version) for name, versions in VERSIONS.items() for version in versions[1:]]
+    for turn in range(int(os.environ.get("ONCEQL_REMEMBERED_EDITS", len(edits)))):
+        if turn % len(edits) == 0:
+            dice.shuffle(edits)
+        name, version = edits[turn % len(edits)]
+        project.write({mended: VERSIONS[mended][0] for mended in dice.sample(list(VERSIONS), 2)} | {name: version})
         cold = resolution_of(project, remembering=False)
         assert repr(resolution_of(project, remembering=True)) == repr(cold)
         assert project.findings() == project.findings()

@@ -27,7 +27,12 @@ def main() -> None:
         code = _in_daemon(arguments) if is_wanted() else None
     except KeyboardInterrupt:
         code = _INTERRUPTED
-    sys.exit(_run(arguments) if code is None else code)
+    if code is None:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
+        if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # else it runs under nohup
+            signal.signal(signal.SIGHUP, signal.default_int_handler)
+        code = _run(arguments)
+    sys.exit(code)
 
 
 def _run(arguments: list[str]) -> int:
@@ -39,9 +44,11 @@ def _run(arguments: list[str]) -> int:
 def _in_daemon(arguments: list[str]) -> int | None:
     """Returns the exit code, or None if the command is still to be run."""
     options, words = _parsed(arguments)
-    is_shell = words == ["sql"] and os.isatty(0)
     root = Path(options.get("-C", "")).resolve()
-    if not words or words[0] not in _SERVED or is_shell or _RUN_HERE & options.keys() or not root.is_dir():
+    is_shell = words == ["sql"] and os.isatty(0)
+    names_own_stream = any(re.search(r"/dev/|/proc/self/", argument) for argument in arguments)  # as `<(…)` does
+    needs_this_process = is_shell or names_own_stream or _RUN_HERE & options.keys()
+    if not words or words[0] not in _SERVED or needs_this_process or not root.is_dir():
         return None
     call = Call(partial(_run, arguments), Path.cwd(), has_terminal=True)
     with suppress(OSError), _passing_signals(call) as passed:
@@ -52,7 +59,8 @@ def _in_daemon(arguments: list[str]) -> int | None:
         return int(outcome)
     if passed:
         return _INTERRUPTED
-    if call.has_begun and words[0] == "sql" and re.search(_WRITES, f"{words} {call.input.decode(errors='replace')}"):
+    typed = " ".join([*words, call.input.decode(errors="replace")])
+    if call.has_begun and words[0] == "sql" and re.search(_WRITES, typed):
         print("onceql's daemon died. See whether the statement took effect before you run it again.", file=sys.stderr)
         return 1
     if call.input and not os.isatty(0):

@@ -1,6 +1,5 @@
 """The commands."""
 
-import signal
 import sys
 import time
 from contextlib import suppress
@@ -203,9 +202,6 @@ def _watch_status(invocation: Invocation) -> None:
 
 def run_command(arguments: list[str]) -> int:
     """Returns its exit code."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
-    if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # else it runs under nohup
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(errors="replace")  # a GBK or Latin-1 terminal has no ✓

@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import re
 import socket
 import sys
 import time
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from onceql.cache_folder import cache_folder
 
-READ_BY_PYTHON = ("PYTHON", "LANG", "LC_", "TZ", "TMPDIR", "HOME", "LD_", "DYLD_")
+_READ_BY_PYTHON = re.compile(r"PYTHON[A-Z0-9]+|LANG|LANGUAGE|LC_[A-Z]+|TZ|TMPDIR|HOME|(DY)?LD_(LIBRARY_PATH|PRELOAD)")
 _READ_BY_JAVA = ("JAVA_", "_JAVA_", "JDK_", "HADOOP_", "FLINK_", "KRB5", "ONCEQL_JAVA_", "ONCEQL_FLINK_")
 
 
@@ -45,9 +46,16 @@ class Address:
         return connection
 
 
+def is_read_by_python(variable: str) -> bool:
+    """As it starts."""
+    return bool(_READ_BY_PYTHON.fullmatch(variable))
+
+
 def address_for(root: Path, environment: str, flink_version: str | None, folder: Path) -> Address:
     """Callers share a daemon only if they agree on all that a process can't change. `folder` is where they work."""
-    variables = sorted(pair for pair in os.environ.items() if pair[0].startswith((*READ_BY_PYTHON, *_READ_BY_JAVA)))
+    variables = sorted(
+        pair for pair in os.environ.items() if is_read_by_python(pair[0]) or pair[0].startswith(_READ_BY_JAVA)
+    )
     machine = [socket.gethostname(), os.getgid(), os.getgroups()]
     with suppress(OSError):  # containers may share a cache, and differ in their files and their loopback
         machine += [os.stat(f"/proc/self/ns/{kind}").st_ino for kind in ("mnt", "net")]  # noqa: PTH116

@@ -13,15 +13,15 @@ from typing import Any
 
 from onceql.daemon.wire import Wire
 
-_PAUSE = signal.SIGUSR1
+PAUSE = signal.SIGUSR1
 
 
 class Caller:
     def __init__(self, wire: Wire, described: Mapping[str, Any]) -> None:
         self._wire, self._described = wire, described
-        self._input = SimpleQueue[bytes]()
+        self._input = SimpleQueue[bytes | None]()
         self._runs = threading.Event()  # as it does unless Ctrl-Z has stopped it
-        self.has_interrupted = False
+        self.must_leave = False  # as after an interrupt, which may have left anything half done
 
     @contextmanager
     def stood_in_for(self) -> Iterator[None]:
@@ -52,19 +52,23 @@ class Caller:
 
     def _read(self) -> bytes:
         self._wire.send("read")
-        return self._input.get()
+        if (content := self._input.get()) is None:
+            raise KeyboardInterrupt
+        return content
 
     @contextmanager
     def _listened_to(self) -> Iterator[None]:
         over, end = os.pipe()
-        signal.signal(_PAUSE, self._pause)
+        handlers = {PAUSE: self._pause, signal.SIGTERM: self._leave_afterwards}
+        before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
         (listener := threading.Thread(target=self._listen, args=[over], daemon=True)).start()
         try:
             yield
         finally:
             os.close(end)
             listener.join()
-            signal.signal(_PAUSE, signal.SIG_IGN)
+            for number, handler in before.items():
+                signal.signal(number, handler)
             os.close(over)
 
     def _listen(self, over: int) -> None:
@@ -79,10 +83,15 @@ class Caller:
                 self._runs.set()
             elif value == signal.SIGTSTP:
                 self._runs.clear()
-                _signal_main_thread(_PAUSE)
+                _signal_main_thread(PAUSE)
             else:
-                self.has_interrupted = True
-                _signal_main_thread(value)
+                self.must_leave = True
+                _signal_main_thread(signal.SIGINT)  # a command takes them all alike
+                self._input.put(None)  # `input` loses a signal that comes as it shows its prompt
+
+    def _leave_afterwards(self, *_: object) -> None:
+        """Whoever ends the daemon doesn't mean its caller's command."""
+        self.must_leave = True
 
     def _pause(self, *_: object) -> None:
         """A daemon that was really stopped could not notice that its caller was killed."""

@@ -4,12 +4,13 @@ import os
 import select
 import socket
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from signal import SIGINT
 from typing import Any
 
-from onceql.daemon.addresses import READ_BY_PYTHON, Address, all_addresses
+from onceql.daemon.addresses import Address, all_addresses, is_read_by_python
 from onceql.daemon.wire import Wire
 
 _SECONDS_OF_PATIENCE = 2  # for a daemon that is busy, which is about what it takes to do without
@@ -51,22 +52,34 @@ class Call:
         os.umask(mask := os.umask(0o077))
         caller = {"folder": self._folder, "variables": dict(os.environ), "umask": mask, "is_tty": os.isatty(0)}
         wire.send("call", (caller, self._function), (1, 2) if self._has_terminal else ())
-        with self._using(wire):
-            while True:
-                word, value = wire.receive()
-                if word == "begun":
-                    self.has_begun = True
-                elif word == "read":
-                    self._pass_input(wire)
-                elif word == "unfit":
-                    self.has_begun = False
-                    raise UnfitError
-                else:
-                    outcome, is_leaving = value
-                    if is_leaving:  # the call is over only when what the daemon knew is gone
-                        with suppress(OSError):
-                            connection.recv(1)
-                    return word, outcome
+        self._wire = wire
+        try:
+            return self._outcome(wire)
+        except KeyboardInterrupt:  # hanging up would end the daemon with no clean-up
+            with suppress(OSError):
+                wire.send("signal", SIGINT)
+                while connection.recv(1 << 16):
+                    pass
+            raise
+        finally:
+            self._wire = None
+
+    def _outcome(self, wire: Wire) -> tuple[str, Any]:
+        while True:
+            word, value = wire.receive()
+            if word == "begun":
+                self.has_begun = True
+            elif word == "read":
+                self._pass_input(wire)
+            elif word == "unfit":
+                self.has_begun = False
+                raise UnfitError
+            else:
+                outcome, is_leaving = value
+                if is_leaving:  # the call is over only when what the daemon knew is gone
+                    with suppress(OSError):
+                        wire.connection.recv(1)
+                return word, outcome
 
     def signal(self, number: int) -> bool:
         """Pass it on to the daemon. Returns whether there is one at work."""
@@ -75,14 +88,6 @@ class Call:
         with suppress(OSError):
             wire.send("signal", number)
         return True
-
-    @contextmanager
-    def _using(self, wire: Wire) -> Iterator[None]:
-        self._wire = wire
-        try:
-            yield
-        finally:
-            self._wire = None
 
     def _pass_input(self, wire: Wire) -> None:
         """The daemon never gets standard input itself: after Ctrl-Z, it would read what is typed for the shell."""
@@ -107,7 +112,7 @@ def start_daemon(connection: socket.socket, folder: Path, *arguments: str) -> No
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         cwd=folder,
-        env={name: value for name, value in os.environ.items() if name.startswith(READ_BY_PYTHON)},
+        env={name: value for name, value in os.environ.items() if is_read_by_python(name)},
         start_new_session=True,
     )
     Thread(target=daemon.wait, daemon=True).start()  # else it stays a zombie for as long as we run

@@ -11,7 +11,7 @@ from multiprocessing.connection import wait
 from pathlib import Path
 
 from onceql.daemon.addresses import Address
-from onceql.daemon.caller import Caller, silence
+from onceql.daemon.caller import PAUSE, Caller, silence
 from onceql.daemon.crowding import make_room
 from onceql.daemon.reuse import Reuse
 from onceql.daemon.wire import Wire
@@ -52,7 +52,7 @@ def _answer(wire: Wire, reuse: Reuse, address: Address | None) -> bool:
     """Returns whether it is fit for another call."""
     word, request = wire.receive()
     if word != "call":
-        return word != "leave"  # any other is a signal that came too late
+        return False  # it is told to leave, or is interrupted just too late
     caller, stays = Caller(wire, request[0]), False
     try:
         with caller.stood_in_for(), reuse.as_if_new():
@@ -61,7 +61,7 @@ def _answer(wire: Wire, reuse: Reuse, address: Address | None) -> bool:
                 word, outcome = "returned", request[1]()
             except (Exception, KeyboardInterrupt) as failure:
                 word, outcome = "raised", _portable(failure)
-            stays = reuse.may_go_on() and not caller.has_interrupted and (not address or make_room(address))
+            stays = reuse.may_go_on() and not caller.must_leave and (not address or make_room(address))
     except jvm.OtherJvmNeeded:
         word, outcome = "unfit", None
     with suppress(OSError):
@@ -81,6 +81,7 @@ def _portable(failure: BaseException) -> BaseException:
 def main(lock: str = "") -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
+    signal.signal(PAUSE, signal.SIG_IGN)
     if lock:
         jvm.list_classes()
     with socket.socket(fileno=os.dup(0)) as inherited, suppress(KeyboardInterrupt):  # closed before the JVM is

@@ -13,6 +13,7 @@ from onceql.environment.gravitino import GravitinoLink
 from onceql.environment.hadoop import Hadoop
 from onceql.environment.job_jars import JobJars
 from onceql.environment.job_sessions import JobSessions
+from onceql.environment.logins import note_login
 from onceql.environment.placement import TargetPlacement
 from onceql.environment.remote import Remote
 from onceql.environment.target import Target
@@ -182,6 +183,8 @@ class Environment:
     def note_logins(self) -> None:
         if isinstance(self.target, Remote):
             self.target.logins.note(self.variables.has_given_a_secret)
+        elif self.own.state or (self.own.servers and self.variables.has_given_a_secret):
+            note_login()
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Whether this process may hold a login to a team's own servers. A daemon that does ends with its command.
+"""Whether this process may hold a login to a team's own servers, or a secret. A daemon that does ends with its command.
 
 It errs towards yes: only an environment in which nothing could log in counts as having none.
 """
@@ -8,6 +8,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from onceql.flink.hadoop import note_site_files
 from onceql.model.objects import Options
 from onceql.project.settings import EnvironmentSettings
 
@@ -36,12 +37,19 @@ class Logins:
 
     def note(self, has_used_a_secret: bool) -> None:
         """When the command is over."""
-        global _has_logged_in
-        for folder in filter(None, self._site_folders):
-            for file in (self._root / folder.removeprefix("file:")).glob("*-site.xml"):
-                with suppress(OSError):
-                    self._texts.add(file.read_text(errors="replace"))
-        _has_logged_in |= has_used_a_secret or not self._is_plain or any(map(_LOGIN.search, self._texts))
+        folders = [self._root / folder.removeprefix("file:") for folder in self._site_folders if folder]
+        files = [file for folder in folders for file in folder.glob("*-site.xml")]
+        note_site_files([*folders, *files])
+        for file in files:
+            with suppress(OSError):
+                self._texts.add(file.read_text(errors="replace"))
+        if has_used_a_secret or not self._is_plain or any(map(_LOGIN.search, self._texts)):
+            note_login()
+
+
+def note_login() -> None:
+    global _has_logged_in
+    _has_logged_in = True
 
 
 def has_logged_in() -> bool:

@@ -1,11 +1,12 @@
 """What Hadoop's clients in this process take from an environment."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from onceql.flink import java_choice
 from onceql.flink.compiler import own_jar
 from onceql.flink.errors import flink_errors
-from onceql.flink.jvm import java, load, load_late, running_java
+from onceql.flink.jvm import depend_on, java, load, load_late, running_java
 from onceql.flink.versions import flink_version
 from onceql.jars.cache import JarCache
 from onceql.model.findings import error
@@ -45,3 +46,8 @@ def asks_for_kerberos() -> bool:
     with flink_errors():
         method = java("org.apache.hadoop.conf.Configuration")().getTrimmed("hadoop.security.authentication", "")
     return bool(method.lower() == "kerberos")
+
+
+def note_site_files(files: Iterable[Path]) -> None:
+    """Hadoop keeps each file system that it has opened, with the settings of that moment."""
+    depend_on(files)

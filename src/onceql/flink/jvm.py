@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -25,7 +25,8 @@ Java: TypeAlias = Any  # an object or a class of the JVM
 
 _LAST_OPTIONS = "_JAVA_OPTIONS"
 
-_classpath: dict[Path, int | None] = {}  # with the time at which each was written
+_classpath: dict[Path, object] = {}  # with the state of each when it was loaded
+_read_once: dict[Path, object] = {}  # likewise, other files that it may have read for good
 _for_projects: list[Path] = []  # those of them that bring connectors and users' code
 _listed: Sequence[Path] = ()  # and of these, the ones that the project lists
 _untried: set[str] = set()  # the ways in which it has yet to be compared with a new JVM
@@ -47,7 +48,7 @@ def load(jars: Iterable[Path] = ()) -> None:
     """
     if _is_first("any") and _is_outdated():
         raise OtherJvmNeeded
-    asked = {jar: _written_at(jar) for jar in (*flink_jars(), *jars)}
+    asked = {jar: _state_of(jar) for jar in (*flink_jars(), *jars)}
     _keep_to(chosen_flink())
     wanted = [jar for jar in asked if jar not in _classpath]
     if not jpype.isJVMStarted():
@@ -66,6 +67,12 @@ def load_for_project(jars: Sequence[Path], listed: Sequence[Path], are_all: bool
     load(jars)
     _for_projects.extend(jar for jar in jars if jar not in _for_projects)
     _listed = listed
+
+
+def depend_on(files: Iterable[Path]) -> None:
+    """It is not to be reused once one of these has changed."""
+    for file in files:
+        _read_once.setdefault(file, _state_of(file))
 
 
 def reuse() -> None:
@@ -98,7 +105,7 @@ def _is_first(way: str) -> bool:
 
 
 def _is_outdated() -> bool:
-    is_rewritten = any(_written_at(jar) != written for jar, written in _classpath.items())
+    is_rewritten = any(_state_of(file) != state for file, state in (_classpath | _read_once).items())
     return is_rewritten or chosen_flink() != _flink or java_to_start() != _home
 
 
@@ -123,11 +130,14 @@ def load_late(jar: Path) -> None:
 def holds_stale_jars(folder: Path, listed: Collection[Path]) -> bool:
     """It keeps the classes that it first loaded, even of a jar in `folder` that has changed or is no longer listed."""
     own = (jar for jar in _classpath if jar in listed or jar.is_relative_to(folder))
-    return any(jar not in listed or _written_at(jar) != _classpath[jar] for jar in set(own) - set(flink_jars()))
+    return any(jar not in listed or _state_of(jar) != _classpath[jar] for jar in set(own) - set(flink_jars()))
 
 
-def _written_at(jar: Path) -> int | None:
-    return jar.stat().st_mtime_ns if jar.exists() else None
+def _state_of(file: Path) -> object:
+    """A build may give every jar the same time of writing."""
+    with suppress(OSError):
+        return (found := file.stat()).st_ctime_ns, found.st_mtime_ns, found.st_size, found.st_ino
+    return None
 
 
 @cache

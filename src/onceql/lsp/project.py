@@ -88,8 +88,10 @@ class OpenProject:
         """Fetch Flink's words, with those of this connector and these formats."""
 
         async def fetch() -> None:
-            with suppress(OnceqlError):
+            try:
                 self._index.take_vocabulary(await self.ask(vocabulary_for, options))
+            except OnceqlError:
+                self._vocabulary = None  # so that it is asked for again
 
         if not self._vocabulary or self._vocabulary[0] != options:
             self._vocabulary = options, self._start(fetch())

@@ -74,11 +74,17 @@ class Server(LanguageServer):
         agreed = self.workspace.position_encoding
         return str(agreed.value if isinstance(agreed, types.PositionEncodingKind) else agreed)
 
+    def _is_in_workspace(self, path: Path) -> bool:
+        """A check runs a project's jars and Python functions, and the user trusts only the folders that they opened."""
+        uris = [*self.workspace.folders] or [self.workspace.root_uri]
+        folders = (Path(to_fs_path(uri) or "") for uri in uris if uri)
+        return any(path.resolve().is_relative_to(folder.resolve()) for folder in folders)
+
     def _project_of(self, uri: str) -> tuple[OpenProject, str] | None:
         """The nearest folder with an onceql.toml. Without one, the file may be in any dialect of SQL."""
         path = Path(to_fs_path(uri) or "")
         root = next((folder for folder in path.parents if (folder / SETTINGS_FILE).is_file()), None)
-        if not root or not path.is_absolute():
+        if not root or not path.is_absolute() or not self._is_in_workspace(path):
             return None
         if root not in self._projects:
             texts = Texts(root, self._environment, self._encoding)

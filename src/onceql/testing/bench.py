@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from onceql.check.checking import Checked
+from onceql.environment.logins import note_login
 from onceql.flink import results
 from onceql.flink.ddl import create_sql
 from onceql.flink.definitions import declared_by
@@ -24,6 +25,7 @@ from onceql.project.lexer import lex_one
 from onceql.project.options import option_lists, redirected
 from onceql.project.procedures import effect_of
 from onceql.project.script import Script, ScriptStep
+from onceql.project.statement import Statement
 from onceql.project.usage import spellings_in, used_by
 from onceql.project.variables import revealed
 from onceql.testing.cases import MOST_TASKS
@@ -191,8 +193,7 @@ class Bench(ExitStack):
             table = declared_by(self._session, "table", step.defines, parsed)
             assert isinstance(table, Table)
             return self._add(table, spellings.get(step.defines, set()))
-        # A hint could name a real connector again.
-        statement = redirected(revealed(step.statement, self._secrets), lambda _: {"hint": "none"})
+        statement = self._revealed(step.statement)
         operation = self._stand_in.play(self._session, replace(step, statement=statement))
         yield from [operation] if step.kind == "insert" else ()
 
@@ -207,10 +208,17 @@ class Bench(ExitStack):
     def _reveal(self, view: View, spellings: set[Name]) -> None:
         """Hide a view that has secrets behind a copy with their values, as a job does."""
         if self._secrets.reveal(view.query) != view.query:
-            query = redirected(revealed(lex_one(view.query), self._secrets), lambda _: {"hint": "none"}).sql
+            query = self._revealed(lex_one(view.query)).sql
             self._session.use(view.scope)
             for name in spellings:
                 self._session.execute(create_sql(replace(view, name=name, query=query), temporary=True))
+
+    def _revealed(self, statement: Statement) -> Statement:
+        """With its secrets, and without its hints, which could name a real connector again."""
+        plain = redirected(statement, lambda _: {"hint": "none"})
+        if (with_secrets := revealed(plain, self._secrets)).sql != plain.sql:
+            note_login()  # Flink keeps the code that it generates
+        return with_secrets
 
     def _key_of(self, name: Name) -> Callable[[Row], str] | None:
         names, key = [column.name for column in self.columns_of(name).physical_columns], self.tables[name].primary_key

@@ -135,7 +135,7 @@ class HiveCatalog(OpenCatalog):
         raw = ahead or tables.table_in(self._client, declared.name)
         if raw and tables.is_description(raw):
             resolve = partial(self._description, session, raw, declared)
-            return descriptions.resolved(declared.name, raw, resolve) if ahead else resolve()
+            return descriptions.resolved(declared, raw, resolve) if ahead else resolve()
         if not raw or not (held := super().read(session, declared)):
             return None
         found = held.definition

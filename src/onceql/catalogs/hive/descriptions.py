@@ -9,7 +9,7 @@ from onceql.catalogs.hive import opening
 from onceql.catalogs.metastore import client, tables
 from onceql.flink.jvm import Java
 from onceql.model.names import Name
-from onceql.model.objects import Catalog, Table
+from onceql.model.objects import Catalog, Table, View
 from onceql.model.plan import LiveObject
 from onceql.model.secrets import literal_secret_spans
 
@@ -17,7 +17,7 @@ from onceql.model.secrets import literal_secret_spans
 _MOST_CONNECTIONS, _TABLES_A_CONNECTION = 4, 100
 _CALLS_A_DECLARED_FUNCTION = re.compile(r"`\.`(?:[^`]|``)*`\s*\(")
 
-_resolved: dict[Name, tuple[Java, LiveObject]] = {}  # each with the metastore's record that it was made from
+_resolved: dict[Name, tuple[Java, Table | View, LiveObject]] = {}  # with the record and the declaration
 
 
 def records_of(names: Collection[Name], catalog: Catalog, opened: Java) -> dict[Name, Java]:
@@ -42,12 +42,12 @@ def records_of(names: Collection[Name], catalog: Catalog, opened: Java) -> dict[
     return records
 
 
-def resolved(name: Name, record: Java, resolve: Callable[[], LiveObject]) -> LiveObject:
+def resolved(declared: Table | View, record: Java, resolve: Callable[[], LiveObject]) -> LiveObject:
     """An earlier answer is given again only for a record that is equal in every field."""
-    if (known := _resolved.get(name)) and known[0].equals(record):
-        return known[1]
+    if (known := _resolved.get(declared.name)) and known[0].equals(record) and known[1] == declared:
+        return known[2]
     if _may_be_kept(held := resolve()):
-        _resolved[name] = record, held
+        _resolved[declared.name] = record, declared, held
     return held
 
 

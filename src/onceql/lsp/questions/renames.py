@@ -17,8 +17,10 @@ from onceql.lsp.questions.view import EditorView, fit_to_show, hiding_secrets
 from onceql.model.findings import OnceqlError, error, errors_in
 from onceql.model.names import Name
 from onceql.model.objects import Definitions, Table
+from onceql.model.plan import Plan
 from onceql.model.resolution import Resolution
 from onceql.plan.ledger.flows import ledger_key
+from onceql.plan.planner import plan_between
 from onceql.project.loader import Project
 from onceql.project.parts import Part, named_in, sinks_of, without_suffix
 from onceql.project.script import RUN_LATER, Script
@@ -61,11 +63,12 @@ def confirmed(view: EditorView, edited: Mapping[str, str], renaming: Renaming) -
         for found in errors_in(findings_in(version)):
             raise error("rename", f"{complaint}{f', in {found.place.file}' if found.place else ''}: {found.message}")
 
-    def read_before(environment: Environment) -> _Reading:
-        with checked(environment, locked_project(environment), remembering=True) as check:
-            _require_own_rows(check.resolution, renaming)
+    def read_before(environment: Environment) -> tuple[Resolution, _Reading]:
+        with checked(environment, locked_project(environment), remembering=True) as whole:
+            _require_own_rows(whole.resolution, renaming)
+            _require_no_temporary_copy(whole.project, renaming)
         with _read(environment, renaming.table, renaming) as (_, reading):
-            return reading
+            return whole.resolution, reading
 
     def compare(environment: Environment) -> Confirmed:
         with _read(environment, renaming.table_after, renaming) as (check, reading):
@@ -73,11 +76,20 @@ def confirmed(view: EditorView, edited: Mapping[str, str], renaming: Renaming) -
             plan = plan_against_revision(check, before.resolution)
         if plan.refusals:
             raise OnceqlError(*fit_to_show(environment, plan.refusals))
-        risks = (f"{hazard}: {why}" for change in plan.changes for hazard, why in change.risks)
+        risks = [f"{hazard}: {why}" for change in plan.changes for hazard, why in change.risks]
+        with checked(environment, locked_project(environment), remembering=True) as whole:
+            risks += _risks_to_jobs(plan_between(whole_before, whole.resolution))
         return Confirmed(tuple(map(hiding_secrets(environment), risks)), before.jobs)
 
-    before = view.workspace.answer(read_before)
+    whole_before, before = view.workspace.answer(read_before)
     return after.workspace.answer(compare)
+
+
+def _risks_to_jobs(plan: Plan) -> Iterator[str]:
+    for job in plan.jobs:
+        if job.is_refused:
+            yield f"the job {job.name} needs a rebuild"
+        yield from (f"{hazard}: the job {job.name} is `{job.verdict}`" for hazard in job.hazards)
 
 
 @contextmanager
@@ -135,6 +147,14 @@ def _require_own_rows(resolution: Resolution, renaming: Renaming) -> None:
         if has_it and other.name != table.name and ledger_key(other) == ledger_key(table):
             message = f"{other.name} has the same rows as {table.name}, and would still call it `{renaming.column}`."
             raise error("rename", message, "rename it in both by hand.")
+
+
+def _require_no_temporary_copy(project: Project, renaming: Renaming) -> None:
+    """Its column would get the new name too, while its own rows keep the old one."""
+    for step in (step for script in project.scripts for step in script.steps) if renaming.column else ():
+        if step.kind == "table" and renaming.table in step.references:
+            message = f"In {step.place.file}, a temporary table is made from {renaming.table}, and would change too."
+            raise error("rename", message, "rename it by hand.")
 
 
 def _require_same(before: _Reading, after: _Reading, renaming: Renaming) -> None:

@@ -13,7 +13,9 @@ from onceql.model.traits import settings_prefixes
 from onceql.project.options import option_lists
 from onceql.project.source import SETTINGS_FILE
 
-_NAMING_NO_COLUMN = re.compile(r"connector|topic|path|url|table-name|database-name|(.*\.)?format|properties\..*")
+_NAMING_NO_COLUMN = re.compile(
+    r"connector|topic|path|url|table-name|database-name|(.*\.)?format|.*\.mode|properties\..*"
+)
 
 
 def require_no_mention(index: Index, renaming: Renaming) -> None:
@@ -52,6 +54,7 @@ def _options_naming(entry: Entry, column: str) -> list[str]:
     with collected([]):
         for option in (option for options in option_lists(entry.statement) for option in options):
             in_key = option.key.startswith("fields.") and holds_word(option.key.rpartition(".")[0][7:], column)
-            if in_key or (holds_word(option.value, column) and not _NAMING_NO_COLUMN.fullmatch(option.key)):
+            words = f"{option.value} {option.value.replace('-', ' ')}"  # as in the pattern $year-01-01
+            if in_key or (holds_word(words, column) and not _NAMING_NO_COLUMN.fullmatch(option.key)):
                 keys.append(option.key)
     return keys
