@@ -50,14 +50,16 @@ async def _typed(warehouse: Warehouse, edits: int) -> dict[str, list[float]]:
 
 class _Editor:
     def __init__(self, warehouse: Warehouse) -> None:
-        self._uri, self._version = (warehouse.root / _FILE).as_uri(), 0
+        self._root, self._uri, self._version = warehouse.root, (warehouse.root / _FILE).as_uri(), 0
         self._client, self._published = LanguageClient("bench", "1"), asyncio.Queue()
         self._client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(lambda sent: self._published.put_nowait(sent))
 
     async def start(self, text: str) -> None:
         """Returns once the server has Flink's functions, which it asks for after the first findings."""
         await self._client.start_io(*ONCEQL, "--env", "bench", "lsp", env=os.environ | {"ONCEQL_RESIDENT": "1"})
-        await self._client.initialize_async(types.InitializeParams(types.ClientCapabilities()))
+        await self._client.initialize_async(
+            types.InitializeParams(types.ClientCapabilities(), root_uri=self._root.as_uri())
+        )
         self._client.initialized(types.InitializedParams())
         item = types.TextDocumentItem(self._uri, "sql", self._version, text)
         self._client.text_document_did_open(types.DidOpenTextDocumentParams(item))

@@ -101,8 +101,19 @@ def _unknown_column(failure: FlinkError, session: Session, scoped: Scoped, state
         names = [
             n for table in tables for n in (fields_of(session, table) if is_qualified else session.columns_of(table))
         ]
-        fix = _offer(session, statement, at, [*names, *aliases_in(statement)], "the columns here are")
+        listing = (
+            "" if not is_qualified and _has_many_in_scope(session, scoped, statement, at) else "the columns here are"
+        )
+        fix = _offer(session, statement, at, [*names, *aliases_in(statement)], listing)
     return replace(failure.finding, fix=fix or "correct the name.")
+
+
+def _has_many_in_scope(session: Session, scoped: Scoped, statement: Statement, at: int) -> bool:
+    """Whether that is plain without trying each name: the token is in the only SELECT, which has a wide table."""
+    if statement.words.count("SELECT") != 1 or "SELECT" not in statement.words[:at]:
+        return False
+    is_insert = isinstance(scoped, ScriptStep) and scoped.kind == "insert"
+    return any(len(session.columns_of(name)) > _MOST_LISTED for name, _ in scoped.all_references[is_insert:])
 
 
 def _unknown_table(failure: FlinkError, session: Session, scoped: Scoped, statement: Statement) -> Finding:
@@ -153,7 +164,9 @@ def _offer(session: Session, statement: Statement, at: int, candidates: Iterable
     names = [name for name in dict.fromkeys(candidates) if name != typed]
     if meant := next(in_scope(session, statement, at, _closest(typed, names)), None):
         return f"did you mean `{meant}`?"
-    found = list(islice(in_scope(session, statement, at, names), _MOST_LISTED + 1)) if len(names) <= _MOST_TRIED else []
+    if not listing or len(names) > _MOST_TRIED:
+        return None
+    found = list(islice(in_scope(session, statement, at, names), _MOST_LISTED + 1))
     return f"{listing} {', '.join(found)}." if 0 < len(found) <= _MOST_LISTED else None
 
 
