@@ -19,7 +19,7 @@ _CLIENT = "org.apache.hadoop.hive.metastore.HiveMetaStoreClient"
 
 @dataclass
 class _Made:
-    settings: Java = None  # the latest HiveConf, which has read its files
+    settings: Java = None  # a HiveConf by which to create and drop them. Making one takes long.
     folders: dict[str, Path] = field(default_factory=dict)  # by the name of each catalog
 
 
@@ -36,8 +36,11 @@ def fresh_metastore(parent: Path) -> Options:
         # HiveConf turns schema creation off unless it sees this before it reads any file.
         java("java.lang.System").setProperty("hive.metastore.schema.verification", "false")
         write_site_file(folder / "core-site.xml", {})
-        write_site_file(folder / "hive-site.xml", settings)
-        _made.settings = settings_in(str(folder), str(folder))
+        if _made.settings is None:
+            write_site_file(folder / "hive-site.xml", settings)
+            _made.settings = settings_in(str(folder), str(folder))
+            for key, value in settings.items():  # Hadoop may read its files again, when they are gone
+                _made.settings.set(key, value)
         with closing(java(_CLIENT)(_made.settings)) as client:
             client.createCatalog(java("org.apache.hadoop.hive.metastore.api.Catalog")(name, f"file:{folder}"))
     _made.folders[name] = folder
