@@ -12,8 +12,8 @@ _EDITS = 5
 
 
 def measure(servers: Servers, repeat: int, scale: float) -> Iterator[object]:
-    small, large = (list(_runs(Warehouse(servers, int(1000 * size), int(200 * size)))) for size in (scale, 10 * scale))
-    for (work, one, small_mb), (_, ten, large_mb) in zip(small, large, strict=True):
+    small, large = (_runs(Warehouse(servers, int(1000 * size), int(200 * size))) for size in (scale, 10 * scale))
+    for (work, one, small_mb), (_, ten, large_mb) in zip(list(small), large, strict=True):
         note = f"{ten / one:.1f} times its {in_seconds(one)} s; peak {large_mb:,} MB, from {small_mb} MB"
         yield fact(f"ten times the size: {work}", f"{in_seconds(ten)} s", note)
 

@@ -12,17 +12,20 @@ from onceql.project.script import Script
 from onceql.project.statement import Statement
 from onceql.project.usage import used_by
 
-_kinds: WeakKeyDictionary[Script, dict[object, Options]] = WeakKeyDictionary()
+_kinds_in_script = WeakKeyDictionary[Script, dict[str, Options]]()
+_kinds_in_project = WeakKeyDictionary[Project, list[Options]]()
 
 
 def kinds_of_options(project: Project) -> list[Options]:
     """A few of the project's lists of options, which need the same jars as all of them do."""
-    found: dict[object, Options] = {}
-    for script in project.scripts:
-        if (own := _kinds.get(script)) is None:
-            own = _kinds[script] = {jars_needed_by(options): options for options in script.option_lists}
-        found |= own
-    return list(found.values())
+    if project not in _kinds_in_project:
+        found: dict[str, Options] = {}
+        for script in project.scripts:
+            if (own := _kinds_in_script.get(script)) is None:
+                own = _kinds_in_script[script] = {jars_needed_by(options): options for options in script.option_lists}
+            found |= own
+        _kinds_in_project[project] = list(found.values())
+    return _kinds_in_project[project]
 
 
 def options_in_use(definitions: Definitions, jobs: Sequence[Job]) -> list[Options]:

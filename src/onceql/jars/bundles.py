@@ -1,6 +1,7 @@
 """The jars that ship pinned with onceql, in named bundles."""
 
 import re
+import sys
 import tomllib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
@@ -48,9 +49,10 @@ def bundles_for(option_lists: Iterable[Mapping[str, str]]) -> set[str]:
     return bundles
 
 
-def jars_needed_by(options: Mapping[str, str]) -> frozenset[str]:
-    """Return a value that is equal for any two lists of options which need the same jars."""
-    return frozenset(bundles_for([options]) | {f"{traits.name} connector" for traits in connectors_needed(options)})
+def jars_needed_by(options: Mapping[str, str]) -> str:
+    """Return a text that is equal for any two lists of options which need the same jars."""
+    connectors = [traits.name for traits in connectors_needed(options)]
+    return sys.intern(repr((connectors, sorted(bundles_for([options])))))
 
 
 def lacking_for(options: Mapping[str, str]) -> list[str]:

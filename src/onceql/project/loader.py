@@ -22,7 +22,7 @@ from onceql.project.statement import Statement
 from onceql.project.variables import Variables, variable_values
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Project:
     root: Path
     settings: Settings
@@ -158,7 +158,7 @@ def _assemble(
     findings.extend(_unknown_parents(scripts, start.catalogs, databases))
     findings.extend(_clashing_jobs([script for script in scripts if script.writes]))
     findings = list(dict.fromkeys(_defer_run_variables(scripts, findings)))
-    sources = {file.name: file.statements[0].source for file in files if file.statements}
+    sources = {file.name: source for file in files if (source := file.source)}
     secrets = {*variables.secrets.values}
     return Project(
         root, settings, start, gathered.declarations, gathered.in_cycles, scripts, findings, sources, secrets

@@ -38,6 +38,11 @@ class ProjectFile:
     _read: tuple[Context, Script, list[Finding]] | None = None
 
     @cached_property
+    def source(self) -> Source | None:
+        """None if it holds no statement."""
+        return self.statements[0].source if self.statements else None
+
+    @cached_property
     def catalogs(self) -> list[Catalog]:
         return list(catalogs_in(self.statements))
 

@@ -68,8 +68,9 @@ def resolve(
     }
     resolver = ScriptResolver(project, stand_in, declared, job_defaults, jars, fingerprints, memory)
     files = {script: holding.get(script) or resolver.resolve(script) for script in scripts}
-    memory.save(forget_the_rest=earlier is not latest and len(files) == len(project.scripts))
-    latest.basis, latest.declared, latest.files = basis, declared, holding | files
+    is_whole = len(files) == len(project.scripts)
+    memory.save(forget_the_rest=is_whole and earlier is not latest)
+    latest.basis, latest.declared, latest.files = basis, declared, files if is_whole else holding | files
     return _resolution(declared, findings, files.values()), files
 
 
@@ -79,7 +80,7 @@ def _resolution(declared: Declared, findings: list[Finding], files: Collection[R
         declared.definitions,
         tuple(file.job for file in outcomes if file.job),
         declared.places | {key: place for file in outcomes for key, place in file.places.items()},
-        (*findings, *(finding for file in files for finding in file.findings)),
+        (*findings, *[finding for file in files for finding in file.findings]),
         tuple(insert for file in outcomes for insert in file.inserts),
         {file.job.name: file.advice for file in outcomes if file.job},
         {file.name: file.remarks for file in outcomes},

@@ -11,7 +11,7 @@ from onceql.seams.registry import connector_of
 
 
 def check(subject: Subject) -> Iterator[Finding]:
-    for (job, use, ours), (other_job, other, theirs) in combinations(subject.in_each_file(_claims), 2):
+    for (job, use, ours), (other_job, other, theirs) in combinations(subject.in_each_job(_claims), 2):
         if _overlap(ours, theirs):
             one, another = f"{use.table.name.object} in {job.name}", f"{other.table.name.object} in {other_job.name}"
             message = f"{one} and {another} share a {ours.option}."

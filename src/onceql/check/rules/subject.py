@@ -66,12 +66,25 @@ class Subject:
 
     def in_each_file(self, find: Callable[["Subject"], Iterable[T]]) -> list[T]:
         """Return what `find` gives for each. It is asked again only about the files that an edit has reached."""
+        return self._found_in(self.files.items(), find)
+
+    def in_each_job(self, find: Callable[["Subject"], Iterable[T]]) -> list[T]:
+        """Likewise, for the files of streaming jobs."""
+        return self._found_in(self._files_of_jobs, find)
+
+    def _found_in(
+        self, files: Iterable[tuple[Script, ResolvedFile]], find: Callable[["Subject"], Iterable[T]]
+    ) -> list[T]:
         found: list[T] = []
-        for script, file in self.files.items():
+        for script, file in files:
             if (own := file.found.get(find)) is None:
                 own = file.found[find] = tuple(find(self._part(script, file)))
             found += own
         return found
+
+    @cached_property
+    def _files_of_jobs(self) -> list[tuple[Script, ResolvedFile]]:
+        return [(script, file) for script, file in self.files.items() if file.job]
 
     def settings_file(self) -> "Subject":
         """onceql.toml, as a file that has only settings."""

@@ -13,8 +13,9 @@ _ELSEWHERE = "If an environment on an older version needs it, put it into that o
 
 
 def check(subject: Subject) -> Iterator[Finding]:
-    keys = {key for key, _ in subject.settings}
-    for key, setting in subject.settings:
+    settings = list(subject.settings)
+    keys = {key for key, _ in settings}
+    for key, setting in settings:
         if newer := bringing_setting(key):
             message = f"`{key}` needs Flink {newer.version} or newer, and {chosen_flink()} ignores it."
             yield Finding(_RULE, message, "remove it.", setting.place, "warning")

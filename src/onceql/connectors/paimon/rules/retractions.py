@@ -22,7 +22,7 @@ _BY_GROUP = (
 
 
 def check(subject: Subject) -> Iterator[Finding]:
-    faults = subject.in_each_file(_faults)
+    faults = subject.in_each_job(_faults)
     writers = Counter(insert.sink.name for insert in subject.resolution.inserts if faults)
     for table, place, if_alone, if_shared in faults:
         if fault := if_shared if writers[table] > 1 else if_alone:

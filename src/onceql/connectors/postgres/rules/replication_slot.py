@@ -13,7 +13,7 @@ from onceql.model.objects import Table
 
 
 def check(subject: Subject) -> Iterator[Finding]:
-    readers = subject.in_each_file(_readers)
+    readers = subject.in_each_job(_readers)
     faults = [(job, use, fault) for job, use in readers for fault in _by_itself(use.table)]
     for (job, use), (_, other) in permutations(readers, 2):
         if address_of(use.table.options) == address_of(other.table.options):
