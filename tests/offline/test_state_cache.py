@@ -32,3 +32,4 @@ def test_seeded_uses_of_values_and_maps_before_and_after_a_failure(tmp_path):
     assert (flinks, ours) == ("RocksDBKeyedStateBackend", "CachedKeyedBackend")
     assert len(set(expected)) > STEPS / 10
     assert [step for step in range(STEPS) if found[step] != expected[step]][:5] == []
+    assert 0 < java("onceql.tests.RandomStateUse").cachedAfterALargeMap < 9 << 20

@@ -65,6 +65,7 @@ EVERY = "mini-batches rows JSON plain"
         ("INSERT", f"{ROCKSDB} SET 'state.backend.changelog.enabled' = 'true'; INSERT", f"{EVERY} RocksDB"),
         ("INSERT", f"{ROCKSDB} SET 'state.backend.rocksdb.use-bloom-filter' = 'false'; INSERT", f"{EVERY} state"),
         (SUMS, SELF_JOIN, "rows JSON plain"),
+        (SUMS, f"{SELF_JOIN} WHERE a.unread > 'x'", "plain"),
         (SUMS, f"{SUMS}; INSERT INTO keyed SELECT k, f FROM src", "JSON plain"),
     ],
 )

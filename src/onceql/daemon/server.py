@@ -1,5 +1,6 @@
 """The daemon itself. Its standard input is a socket: one that listens if it is given its lock file, or its caller's."""
 
+import gc
 import os
 import pickle
 import signal
@@ -82,6 +83,7 @@ def main(lock: str = "") -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     signal.signal(PAUSE, signal.SIG_IGN)
+    gc.set_threshold(100_000)  # most of what a check makes is kept, and `tidy_up` collects after each
     if lock:
         jvm.list_classes()
     with socket.socket(fileno=os.dup(0)) as inherited, suppress(KeyboardInterrupt):  # closed before the JVM is

@@ -30,6 +30,7 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 public final class RandomStateUse extends AbstractStreamOperator<Integer> implements OneInputStreamOperator<Integer, Integer> {
     public static int[] seen;
     public static String backend;
+    public static long cachedAfterALargeMap;
 
     public static void run(Configuration settings, int steps) throws Exception {
         seen = new int[steps];
@@ -58,10 +59,31 @@ public final class RandomStateUse extends AbstractStreamOperator<Integer> implem
                 useMap(getPartitionedState(namespace, IntSerializer.INSTANCE, new MapStateDescriptor<>(name, Types.STRING, Types.STRING)), dice, saw);
             }
         }
+        if (record.getValue() == 777) {
+            fillALargeMap(saw);
+        }
         if (record.getValue() % 12_345 == 0) {
             saw.append(hashOfASavepoint());
         }
         seen[record.getValue()] = saw.toString().hashCode();
+    }
+
+    /** In one step, as a merge of two windows does. */
+    private void fillALargeMap(StringBuilder saw) throws Exception {
+        MapState<String, String> state = getPartitionedState(2, IntSerializer.INSTANCE, new MapStateDescriptor<>("map 0", Types.STRING, Types.STRING));
+        for (int entry = 0; entry < 100_000; entry++) {
+            state.put("entry " + entry, "value " + entry);
+            saw.append(state.get("entry " + entry / 2));
+        }
+        if (backend.startsWith("Cached")) {
+            cachedAfterALargeMap = (Long) field(field(getKeyedStateBackend(), "cache"), "bytes");
+        }
+    }
+
+    private static Object field(Object holder, String name) throws Exception {
+        java.lang.reflect.Field field = holder.getClass().getDeclaredField(name);
+        field.setAccessible(true);
+        return field.get(holder);
     }
 
     private int hashOfASavepoint() throws Exception {

@@ -13,6 +13,7 @@ _COPYING = re.compile(r"(local-|global-)?(group|window)-aggregate|deduplicate|ra
 _KEEPING = {"group-window-aggregate", "window-join"}
 # These turn a row into bytes at once, and leave it as it is.
 _SERIALISING = {"exchange", "local-window-aggregate"}
+_ORDERING = re.compile(r"\$(<|>|<=|>=|SEARCH|GREATEST|LEAST|.*BETWEEN.*)\$\d+")
 
 
 def object_reuse(job: Job) -> Tuning | None:
@@ -53,6 +54,19 @@ def _may_share_rows(node: PlanNode, graph: PlanGraph) -> bool:
 def _is_only_read(node: PlanNode, graph: PlanGraph) -> bool:
     """A filter hands on the very row that it was given, so it is followed further."""
     return all(
-        reader.kind in _SERIALISING or (reader.kind in ("calc", *PASSING) and _is_only_read(reader, graph))
+        reader.kind in _SERIALISING
+        or (reader.kind in ("calc", *PASSING) and not _orders_texts(reader.spec) and _is_only_read(reader, graph))
         for reader in graph.readers_of(node)
     )
+
+
+def _orders_texts(part: object) -> bool:
+    """Flink orders a text by its bytes, but by UTF-16 once any reader has turned it into a Java string."""
+    if isinstance(part, list):
+        return any(map(_orders_texts, part))
+    if not isinstance(part, dict):
+        return False
+    is_ordering = _ORDERING.fullmatch(str(part.get("internalName")))
+    if is_ordering and any("CHAR" in str(operand.get("type")) for operand in part.get("operands", ())):
+        return True
+    return any(map(_orders_texts, part.values()))

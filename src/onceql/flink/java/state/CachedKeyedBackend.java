@@ -141,6 +141,7 @@ public final class CachedKeyedBackend<K> extends AbstractKeyedStateBackend<K> {
 
     @Override
     public void dispose() {
+        cache.close();
         rocksDb.dispose();
     }
 

@@ -16,7 +16,7 @@ final class MapCells implements Comparator<byte[]> {
     private enum Extent {
         SOME, // RocksDB may have others
         ALL, // and then no cell lacks a value
-        NONE, // Flink's iterator has had the map, and may change it behind our back
+        NONE, // it is RocksDB's alone, and Flink's iterator may change it behind our back
     }
 
     final byte[] prefix;
@@ -40,6 +40,7 @@ final class MapCells implements Comparator<byte[]> {
 
     /** Null if it has none. */
     byte[] get(byte[] key) {
+        giveWayIfOverflowing();
         if (extent == Extent.NONE) {
             return cache.stored(family, key);
         }
@@ -56,6 +57,7 @@ final class MapCells implements Comparator<byte[]> {
 
     /** With null, removes it. */
     void put(byte[] key, byte[] value) {
+        giveWayIfOverflowing();
         if (extent == Extent.NONE) {
             cache.store(family, key, value);
             return;
@@ -78,12 +80,23 @@ final class MapCells implements Comparator<byte[]> {
         if (extent == Extent.ALL && cells.size() <= MOST_TO_LIST) {
             return cells.values();
         }
+        leaveToRocksDb();
+        return null;
+    }
+
+    /** The cache is emptied only between keys, and one step may copy a map of any size, as when windows merge. */
+    private void giveWayIfOverflowing() {
+        if (cache.isOverflowing()) {
+            leaveToRocksDb();
+        }
+    }
+
+    private void leaveToRocksDb() {
         if (extent != Extent.NONE) {
             cache.writeBack();
             cells.clear();
             extent = Extent.NONE;
         }
-        return null;
     }
 
     /** Unless RocksDB has more than so many. */

@@ -6,6 +6,7 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.flink.runtime.state.SerializedCompositeKeyBuilder;
 import org.apache.flink.util.FlinkRuntimeException;
 import org.rocksdb.ColumnFamilyHandle;
@@ -26,6 +27,9 @@ final class StateCache {
     /** The heap that a cell, or a map's index, takes besides its bytes. */
     private static final int OVERHEAD = 140;
     private static final int CELLS_IN_A_BATCH = 500;
+    /** For all the caches of a job in one TaskManager. */
+    private static final long SHARED_BYTES = Runtime.getRuntime().maxMemory() / 16;
+    private static final AtomicInteger OPEN = new AtomicInteger();
 
     final SerializedCompositeKeyBuilder<?> keys; // Flink's, which knows the current key
     private final RocksDB db;
@@ -35,6 +39,7 @@ final class StateCache {
     private final List<Map<?, ?>> indexes = new ArrayList<>();
     private final List<Cell> changed = new ArrayList<>();
     private long bytes;
+    private boolean isClosed;
 
     StateCache(Object backend, long mostBytes) throws ReflectiveOperationException {
         this.keys = (SerializedCompositeKeyBuilder<?>) field(backend, "sharedRocksKeyBuilder");
@@ -42,6 +47,14 @@ final class StateCache {
         this.reading = (ReadOptions) field(backend, "readOptions");
         this.writing = (WriteOptions) field(backend, "writeOptions");
         this.mostBytes = mostBytes;
+        OPEN.incrementAndGet();
+    }
+
+    void close() {
+        if (!isClosed) {
+            isClosed = true;
+            OPEN.decrementAndGet();
+        }
     }
 
     static Object field(Object holder, String name) throws ReflectiveOperationException {
@@ -116,6 +129,7 @@ final class StateCache {
     /** What RocksDB has under keys that start so. Null if those are more than `most`. */
     List<Cell> storedUnder(ColumnFamilyHandle family, byte[] prefix, int most) {
         List<Cell> cells = new ArrayList<>();
+        long bytesBefore = bytes;
         try (RocksIterator cursor = db.newIterator(family, reading)) {
             for (cursor.seek(prefix); cursor.isValid(); cursor.next()) {
                 byte[] key = cursor.key();
@@ -123,6 +137,7 @@ final class StateCache {
                     break;
                 }
                 if (cells.size() == most) {
+                    bytes = bytesBefore;
                     return null;
                 }
                 cells.add(known(family, key, cursor.value()));
@@ -134,8 +149,16 @@ final class StateCache {
         }
     }
 
+    boolean isOverflowing() {
+        return bytes > 2 * room();
+    }
+
+    private long room() {
+        return Math.min(mostBytes, SHARED_BYTES / Math.max(OPEN.get(), 1));
+    }
+
     void emptyIfFull() {
-        if (bytes > mostBytes) {
+        if (bytes > room()) {
             writeBack();
             indexes.forEach(Map::clear);
             bytes = 0;
