@@ -47,7 +47,8 @@ def _in_daemon(arguments: list[str]) -> int | None:
     root = Path(options.get("-C", "")).resolve()
     is_shell = words == ["sql"] and os.isatty(0)
     names_own_stream = any(re.search(r"/dev/|/proc/self/", argument) for argument in arguments)  # as `<(…)` does
-    needs_this_process = is_shell or names_own_stream or _RUN_HERE & options.keys()
+    has_closed_stream = None in (sys.stdin, sys.stdout, sys.stderr)  # its number would go to a file of ours
+    needs_this_process = is_shell or names_own_stream or has_closed_stream or _RUN_HERE & options.keys()
     if not words or words[0] not in _SERVED or needs_this_process or not root.is_dir():
         return None
     call = Call(partial(_run, arguments), Path.cwd(), has_terminal=True)
