@@ -137,18 +137,26 @@ def test_only_the_files_that_an_edit_reaches_are_resolved_again(project):
     assert [name for name, job in resolved().items() if job is not before[name]] == ["a"]
 
 
-@pytest.mark.every_flink
-def test_a_long_chain_of_views_in_a_metastore_is_checked_and_keeps_its_event_time(project):
+def chain_of_views(project, last):
     """Left to Flink, each view would take about twice as long as the one below it."""
-    views = [f"CREATE VIEW v{n + 1} AS SELECT k, t FROM V{n} WHERE k <> {n};" for n in range(40)]
-    window = "SELECT COUNT(*) AS n FROM TABLE(TUMBLE(TABLE v40, DESCRIPTOR(t), INTERVAL '1' DAY)) GROUP BY window_start, window_end"
-    tables = f"CREATE TABLE v0 (k INT, t TIMESTAMP(3), WATERMARK FOR t AS t) {DATAGEN}; CREATE TABLE o (n BIGINT) {BLACKHOLE};"
-    project.write(
-        {"a.sql": f"{HIVE} {tables} {' '.join(views)} CREATE VIEW w AS {window}; INSERT INTO o SELECT n FROM w"}
-    )
-    resolution, findings = resolution_of(project, remembering=False)
+    source = f"CREATE TABLE v0 (k INT, t TIMESTAMP(3), WATERMARK FOR t AS t) {DATAGEN};"
+    views = " ".join(f"CREATE VIEW v{n + 1} AS SELECT k, t FROM V{n} WHERE k <> {n};" for n in range(40))
+    job = f"CREATE TABLE o (n BIGINT) {BLACKHOLE}; CREATE VIEW w AS {last}; INSERT INTO o SELECT n FROM w"
+    resolution, findings = resolution_of(project.write({"a.sql": f"{HIVE} {source} {views} {job}"}), remembering=False)
     assert findings == []
-    assert any("window-aggregate" in kind for kind in resolution.jobs[0].graph.kinds)
+    return resolution.jobs[0].graph.kinds
+
+
+@pytest.mark.every_flink
+def test_a_long_chain_of_views_in_a_metastore_is_checked(project):
+    assert "group-aggregate" in chain_of_views(project, "SELECT COUNT(t) AS n FROM v40")
+
+
+@pytest.mark.every_flink(but=("1.17", "1.18", "1.19"))
+def test_a_long_chain_of_views_keeps_its_event_time(project):
+    days = "TABLE(TUMBLE(TABLE v40, DESCRIPTOR(t), INTERVAL '1' DAY))"
+    kinds = chain_of_views(project, f"SELECT COUNT(*) AS n FROM {days} GROUP BY window_start, window_end")
+    assert any("window-aggregate" in kind for kind in kinds)
 
 
 def test_another_way_to_the_same_name_is_an_edit(project):

@@ -81,13 +81,14 @@ class ResolvedViews:
             query = self._session.env.getParser().parse(stored.getExpandedQuery())[0]
         except java("java.lang.RuntimeException"):  # Flink says so where the view is used
             return
-        schema, fresh = resolved.getResolvedSchema(), query.getResolvedSchema()
-        if (schema.getColumnNames(), schema.getColumnDataTypes()) == (
-            fresh.getColumnNames(),
-            fresh.getColumnDataTypes(),
-        ):
+        if _columns_of(schema := resolved.getResolvedSchema()) == _columns_of(query.getResolvedSchema()):
             tree = java(f"{_PACKAGE}.QueryOperationCatalogView")(query)
             self._as_tree[name] = java(f"{_PACKAGE}.ResolvedCatalogView")(tree, schema)
+
+
+def _columns_of(schema: Java) -> object:
+    """Only a type's text says whether it is an event time, which a metastore's view loses before Flink 1.20."""
+    return schema.getColumnNames(), schema.getColumnDataTypes(), str(schema.getColumnDataTypes())
 
 
 def _is_view(stored: Java) -> bool:
